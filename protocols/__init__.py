@@ -1,0 +1,1 @@
+"""The four wire protocols and the neutral types between them. Pure: no Django, no I/O."""
