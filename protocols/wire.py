@@ -1,0 +1,70 @@
+"""JSON as it travels."""
+
+import gc
+import re
+from typing import Any
+
+import msgspec
+
+from protocols.failure import invalid
+
+Json = dict[str, Any]
+
+MAX_DEPTH = 256
+# Escaped backslashes and whole pairs match first, so that only a lone surrogate reaches the last branch.
+_ESCAPES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+
+encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder().decode
+
+
+def decode(data: bytes) -> Any:
+    """Raises ValueError. JavaScript clients cut strings inside a pair; the half that is left becomes U+FFFD."""
+    try:
+        try:
+            return _decode(data)
+        except msgspec.DecodeError:
+            return _decode(_ESCAPES.sub(lambda match: match[1] or rb"\ufffd", data))
+    except RecursionError:
+        raise ValueError(f"it nests more than {MAX_DEPTH} levels deep") from None
+
+
+def decode_body(data: bytes) -> Json:
+    try:
+        body = decode(data)
+    except ValueError as error:
+        raise invalid("", f"cannot be read as JSON: {error}") from None
+    if type(body) is not dict:
+        raise invalid("", "must be a JSON object")
+    if len(data) > 2 * MAX_DEPTH and _too_deep(body):
+        raise invalid("", f"cannot be read as JSON: it nests more than {MAX_DEPTH} levels deep")
+    return body
+
+
+def _too_deep(value: Any) -> bool:
+    # get_referents lists the children of a whole level in one C call.
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        if not (level := gc.get_referents(*level)):
+            return False
+    return any(type(item) in (dict, list) for item in level)
+
+
+def as_text(value: Any) -> str:
+    return encode(value).decode()
+
+
+def as_object(text: str) -> Json | None:
+    try:
+        value = decode(text.encode())
+    except ValueError:
+        return None
+    return value if type(value) is dict else None
+
+
+def present(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def without(fields: Json | None, *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names} if fields else {}
