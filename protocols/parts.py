@@ -72,11 +72,12 @@ class Call(Struct):
 
 
 class ToolMention(Struct):
-    """A tool that the conversation itself makes available."""
+    """A tool that the conversation itself makes available, or takes away."""
 
     name: str
     namespace: str | None = None
     source: Json | None = None
+    removed: bool = False
 
 
 class Opaque(Struct):

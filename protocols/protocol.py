@@ -44,3 +44,5 @@ class Protocol:
     call_id: re.Pattern[str]
     usual_reasoning: ReasoningMode
     max_stop_sequences: int = 0
+    min_output_tokens: int = 0
+    max_temperature: float = 2

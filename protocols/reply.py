@@ -7,10 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from protocols.failure import Failure
-from protocols.parts import ReplyPart
+from protocols.failure import Failure, bad_reply
+from protocols.parts import Call, ReplyPart
 from protocols.usage import Usage
-from protocols.wire import Json
+from protocols.wire import Json, as_object
 
 # "unfinished" is any other way of stopping early that the provider's own clients know how to handle.
 Reason = Literal["stop", "stop_sequence", "tools", "length", "filter", "unfinished"]
@@ -90,3 +90,11 @@ class StreamWriter(Sink):
 
     def fail(self, failure: Failure) -> None:
         raise NotImplementedError
+
+
+def arguments_of(call: Call) -> Json:
+    """For the protocols that carry arguments as an object."""
+    arguments = as_object(call.arguments)
+    if arguments is None:
+        raise bad_reply(f"The model's arguments for {call.name} are not a JSON object.", "invalid_tool_arguments")
+    return arguments
