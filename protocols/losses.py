@@ -57,6 +57,9 @@ class Losses:
             field, effect, reason = "...", "dropped", f"more than {MAX_LOSSES} losses; the rest are not listed"
         self._found[Loss(_INDEX.sub("[]", field[:MAX_FIELD_LENGTH]), effect, reason, severity)] = None
 
+    def extend(self, losses: Iterable[Loss]) -> None:
+        self._found.update(dict.fromkeys(losses))
+
     def header(self) -> str:
         entries = dict.fromkeys(f"{_NOT_FOR_A_HEADER.sub('_', loss.field)}={loss.effect}" for loss in self._found)
         text = ", ".join(entries)

@@ -58,6 +58,7 @@ class Reasoning(Struct):
     token: str | None = None
     state: Json | None = None
     source: Json | None = None
+    issuer: str | None = None  # known only of state that Candor sealed; empty if the seal would not open
 
 
 class Call(Struct):
@@ -69,6 +70,7 @@ class Call(Struct):
     source: Json | None = None
     cache: Json | None = None
     cut: bool = False  # the reply ended inside the arguments
+    original_id: str | None = None  # the provider's, where it had to be kept aside
 
 
 class ToolMention(Struct):

@@ -46,3 +46,4 @@ class Protocol:
     max_stop_sequences: int = 0
     min_output_tokens: int = 0
     max_temperature: float = 2
+    arguments_as_object: bool = False

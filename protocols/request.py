@@ -85,6 +85,7 @@ class Request(Struct):
     tools: list[Tool] = []
     settings: Settings = field(default_factory=Settings)
     candidates: int = 1
+    untidy: bool = False  # a strict provider would refuse the order of the history, or an empty block in it
     marked: list[Text | Media | Call | Result | Tool] = []  # whatever holds a cache mark, in order
     losses: Losses = field(default_factory=Losses)  # what the neutral form cannot hold; a native route keeps it all
     guarded: list[str] = []  # fields that choose another model, a payer, a premium tier or provider-held state

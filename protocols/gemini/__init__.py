@@ -54,4 +54,5 @@ GEMINI = Protocol(
     call_id=re.compile(r"[\x21-\x7e]{0,128}"),
     usual_reasoning="budget",
     max_stop_sequences=5,
+    arguments_as_object=True,
 )

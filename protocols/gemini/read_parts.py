@@ -53,7 +53,7 @@ def read_content(source: Any, path: str, request: Request) -> Message:
 
 def _part(source: Json, path: str, request: Request) -> Part:
     if source.get("text") is not None:
-        return Opaque(source) if source.get("thought") else Text(source["text"], source)
+        return Reasoning(source["text"], source=source) if source.get("thought") else Text(source["text"], source)
     if source.get("functionCall"):
         call = CALL.read(source["functionCall"], f"{path}.functionCall", request)
         return Call(call.get("id") or "", call["name"], as_text(call.get("args") or {}), source=source)

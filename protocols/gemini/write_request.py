@@ -3,7 +3,6 @@ from functools import partial
 
 from msgspec import Raw
 
-from protocols.gemini.read_parts import PLACEHOLDER
 from protocols.gemini.spelling import camel
 from protocols.parts import Call, Media, Part, Reasoning, Result, Text, text_of
 from protocols.patching import settings_of
@@ -11,8 +10,6 @@ from protocols.request import Message, Request, Settings, Target, Thinking, Tool
 from protocols.wire import Json, present, without
 
 MODES = {"auto": "AUTO", "required": "ANY", "none": "NONE"}
-# Stands for a signature on a call of the current turn that has none.
-NO_SIGNATURE = {"thoughtSignature": PLACEHOLDER}
 
 
 def count_request(body: Json, model: str) -> Json:
@@ -88,9 +85,9 @@ def _content(message: Message, native: bool) -> Json:
     parts: list[Json] = []
     signature: Json = {}
     for part in message.parts:
-        if isinstance(part, Reasoning):
+        if isinstance(part, Reasoning) and part.state:
             parts += [{"text": ""} | signature] if signature else []
-            signature = part.state or {}
+            signature = part.state
         else:
             parts.append(_part(part, native) | signature)
             signature = {}

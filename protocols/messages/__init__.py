@@ -50,5 +50,6 @@ MESSAGES = Protocol(
     call_id=re.compile(r"[A-Za-z0-9_-]+"),
     usual_reasoning="budget",
     max_stop_sequences=1000,
+    arguments_as_object=True,
     max_temperature=1,
 )

@@ -77,7 +77,7 @@ def _tool(tool: Tool) -> Json | None:
 
 def _items(message: Message, target: Target) -> list[Json]:
     items: list[Json] = []
-    for is_content, run in groupby(message.parts, lambda part: _is_content(part, message)):
+    for is_content, run in groupby(message.parts, _is_content):
         if not is_content:
             items += [item for part in run if (item := _item(part, target.native))]
             continue
@@ -87,8 +87,10 @@ def _items(message: Message, target: Target) -> list[Json]:
     return items
 
 
-def _is_content(part: Part, message: Message) -> bool:
-    return isinstance(part, Text | Media) or (isinstance(part, Opaque) and part.source is not message.source)
+def _is_content(part: Part) -> bool:
+    if isinstance(part, Opaque):
+        return bool(part.source and str(part.source.get("type")).startswith(("input_", "output_")))
+    return isinstance(part, Text | Media)
 
 
 def _item(part: Part, native: bool) -> Json | None:

@@ -1,0 +1,35 @@
+"""Token counts where no provider gives one: four bytes a token, which suits English and code."""
+
+from protocols.parts import Call, Media, Part, Result, Text
+from protocols.request import Request
+from protocols.wire import encode
+
+BYTES_PER_TOKEN = 4
+TOKENS_PER_MESSAGE = 4
+TOKENS_PER_IMAGE = 1200
+FILE_BYTES_PER_TOKEN = 100
+
+
+def input_tokens(request: Request) -> int:
+    tools = sum(len(encode([tool.name, tool.description, tool.schema])) for tool in request.tools)
+    messages = sum(_tokens(message.parts) + TOKENS_PER_MESSAGE for message in request.messages)
+    return tools // BYTES_PER_TOKEN + _tokens([*request.system]) + messages
+
+
+def output_tokens(characters: int) -> int:
+    return -(-characters // BYTES_PER_TOKEN)
+
+
+def _tokens(parts: list[Part]) -> int:
+    size = tokens = 0
+    for part in parts:
+        if type(part) is Text:
+            size += len(part.text) if part.text.isascii() else len(part.text.encode())
+        elif type(part) is Call:
+            size += len(part.name) + len(part.arguments)
+        elif type(part) is Result:
+            tokens += _tokens(part.parts)
+        elif type(part) is Media:
+            by_size = 0 if part.kind == "image" else len(part.data or "") // FILE_BYTES_PER_TOKEN
+            tokens += max(TOKENS_PER_IMAGE, by_size)
+    return tokens + output_tokens(size)

@@ -1,0 +1,1 @@
+"""Fitting a request to one model. Each step changes the request in place and declares what that costs."""

@@ -1,0 +1,100 @@
+"""Reasoning state, sealed with its issuer and tenant so that it goes back only where it came from."""
+
+import typing
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+
+import msgspec
+
+from protocols import call_ids
+from protocols.parts import Call, Part, Reasoning
+from protocols.request import Message, Request
+from protocols.wire import Json
+
+# Whole base64 groups, so a token is still base64. Gemini's SDK decodes it and sends it back in the URL-safe alphabet.
+MARK = "CandorS1"
+
+
+class Cipher(typing.Protocol):
+    def encrypt(self, plain: bytes, context: bytes) -> bytes: ...
+
+    def decrypt(self, sealed: bytes, context: bytes) -> bytes | None: ...
+
+
+class Contents(msgspec.Struct, array_like=True):
+    issuer: str
+    states: list[Json]
+    call_id: str | None = None  # the provider's, where it is too long to travel
+
+
+class Seals:
+    def __init__(self, cipher: Cipher, tenant_id: int) -> None:
+        self._cipher = cipher
+        self._context = b"reasoning of tenant %d" % tenant_id
+
+    def seal(self, contents: Contents) -> str:
+        return MARK + b64encode(self._cipher.encrypt(msgspec.json.encode(contents), self._context)).decode()
+
+    def open(self, token: str) -> Contents | None:
+        try:
+            sealed = b64decode(token[len(MARK) :].replace("-", "+").replace("_", "/") + "==")
+        except ValueError:
+            return None
+        plain = self._cipher.decrypt(sealed, self._context)
+        return None if plain is None else _decode(plain)
+
+
+_decode = msgspec.json.Decoder(Contents).decode
+
+
+def kept_ids(request: Request) -> list[str]:
+    """The calls that have more kept under their IDs than the client holds."""
+    return [
+        part.id
+        for message in request.messages
+        if message.role == "assistant"
+        for part in message.parts
+        if type(part) is Call and call_ids.has_more_kept(part.id)
+    ]
+
+
+def unseal(request: Request, seals: Seals, kept: Mapping[str, str | None]) -> None:
+    """Replaces each sealed token, and each one kept under a call's ID, with the state inside."""
+    for message in request.messages:
+        if message.role == "assistant":
+            _unseal_message(message, seals, kept)
+
+
+def _unseal_message(message: Message, seals: Seals, kept: Mapping[str, str | None]) -> None:
+    parts: list[Part] = []
+    recalled = False
+    for part in message.parts:
+        if type(part) is Reasoning and part.token and part.token.startswith(MARK):
+            parts += _states(seals.open(part.token), part.source)
+            message.changed = True
+            continue
+        if type(part) is Call and part.id in kept:
+            token = kept[part.id]
+            contents = seals.open(token) if token else None
+            part.original_id = contents.call_id if contents else None
+            if contents is None or contents.states:
+                parts += _states(contents, None)
+                recalled |= contents is not None
+                message.changed = True
+        parts.append(part)
+    # What was kept is the same reasoning that the client may have sent back as text.
+    message.parts = [p for p in parts if type(p) is not Reasoning or p.issuer is not None] if recalled else parts
+
+
+def _states(contents: Contents | None, source: Json | None) -> list[Reasoning]:
+    if contents is None:
+        return [Reasoning(issuer="")]
+    return [Reasoning(state=state, source=source, issuer=contents.issuer) for state in contents.states or [None]]
+
+
+def last_issuer(request: Request) -> str | None:
+    for message in reversed(request.messages):
+        for part in message.parts:
+            if type(part) is Reasoning and part.issuer and part.state:
+                return part.issuer
+    return None

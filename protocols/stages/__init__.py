@@ -1,0 +1,1 @@
+"""What happens to a reply between its reader and its writer."""
