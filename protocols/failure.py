@@ -22,7 +22,11 @@ class Failure(Exception):
     def facts(self) -> dict[str, Any]:
         """What every envelope carries beside the code and the message."""
         provider = {"provider_type": self.provider_type, "provider_code": self.provider_code}
-        return {"retryable": self.retryable, **{name: value for name, value in provider.items() if value}, **self.details}
+        return {
+            "retryable": self.retryable,
+            **{name: value for name, value in provider.items() if value},
+            **self.details,
+        }
 
 
 def invalid(path: str, problem: str) -> Failure:

@@ -7,7 +7,7 @@ from protocols.parts import Call, Part, Result, Text
 from protocols.request import Message, Request
 
 
-def link(request: Request, field: str) -> None:
+def link(request: Request, field: str, complete: bool = True) -> None:
     """Points each result at its call, and refuses a history that no provider would take."""
     waiting = _Waiting()
     for index, message in enumerate(request.messages):
@@ -28,7 +28,7 @@ def link(request: Request, field: str) -> None:
                 request.untidy = True
         request.untidy |= interrupts and bool(waiting.places) and message.role == "user"
     for call, index in waiting.places.values():
-        if not (call.source and call.source.get("async")):
+        if complete and not (call.source and call.source.get("async")):
             problem = f"holds the call {(call.id or call.name)[:80]!r}, which has no result"
             raise _unlinked(f"{field}[{index}]", problem, "unanswered_tool_call")
 

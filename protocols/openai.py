@@ -38,7 +38,9 @@ def read_output(kind: str, schema: Any, path: str, schema_path: str, request: Re
     if kind != "json_schema":
         return one_of(kind, {"text": None, "json_object": Output(), "json_schema": None}, f"{path}.type")
     _SCHEMA.read(schema, schema_path, request)
-    return Output(schema["schema"], schema.get("name") or "output", schema.get("description"), bool(schema.get("strict")))
+    return Output(
+        schema["schema"], schema.get("name") or "output", schema.get("description"), bool(schema.get("strict"))
+    )
 
 
 def write_schema(output: Output) -> Json:
@@ -76,7 +78,9 @@ def write_error(failure: Failure, request_id: str) -> Json:
 def read_file(data: str, name: str | None, path: str, source: Json) -> Media:
     """`data` is a data URL or bare base64."""
     mime = mimetypes.guess_type(name or "")[0] or "application/pdf"
-    media = Media.from_url(path, data, mime, source) if data.startswith("data:") else Media(path, mime, data, source=source)
+    media = (
+        Media.from_url(path, data, mime, source) if data.startswith("data:") else Media(path, mime, data, source=source)
+    )
     media.name = name
     return media
 

@@ -16,7 +16,9 @@ _NESTED = (
 _UNIONS = ("oneOf", "anyOf", "allOf")
 _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
 _OPENAPI_NAMES = {"any_of": "anyOf", "ref": "$ref", "defs": "$defs", "additional_properties": "additionalProperties"}
-_OPENAPI_NAMES |= {name[:3] + "_" + name[3:].lower(): name for name in _COUNTS} | {"property_ordering": "propertyOrdering"}
+_OPENAPI_NAMES |= {name[:3] + "_" + name[3:].lower(): name for name in _COUNTS} | {
+    "property_ordering": "propertyOrdering"
+}
 _NEVER_STRICT = frozenset(
     {"not", "if", "dependentRequired", "dependentSchemas", "patternProperties", "propertyNames", "prefixItems"}
     | {"contains", "unevaluatedProperties", "unevaluatedItems", "minProperties", "maxProperties", "oneOf"}
@@ -94,7 +96,9 @@ def as_parameters(schema: Json | None) -> tuple[Json, bool]:
         schema = without(schema, "$ref") | _resolved(schema, schema)
     unions = [name for name in _UNIONS if name in schema]
     if not unions:
-        return (schema if "type" in schema and "properties" in schema else {"type": "object", "properties": {}} | schema), False
+        return (
+            schema if "type" in schema and "properties" in schema else {"type": "object", "properties": {}} | schema
+        ), False
     options: dict[str, list[Any]] = {}
     required = dict.fromkeys(_required(schema))
     for name in unions:

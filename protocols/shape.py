@@ -13,7 +13,7 @@ def shape_of(request: Request) -> Json:
     return {
         "system": sum([len(text.text) for text in request.system]),
         "message_count": len(request.messages),
-        "messages": [[m.role, *map(_part, m.parts[:MAX_PARTS])] for m in request.messages[-MAX_MESSAGES:]],
+        "messages": [[m.role, *map(shape_of_part, m.parts[:MAX_PARTS])] for m in request.messages[-MAX_MESSAGES:]],
         "tool_count": len(request.tools),
         "tools": [tool.name[:MAX_NAME] for tool in request.tools[:MAX_TOOLS]],
         "settings": present(
@@ -31,7 +31,7 @@ def shape_of(request: Request) -> Json:
     }
 
 
-def _part(part: Part) -> list[object]:
+def shape_of_part(part: Part) -> list[object]:
     if type(part) is Text:
         return ["text", len(part.text)]
     if type(part) is Call:

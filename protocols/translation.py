@@ -33,8 +33,7 @@ def read(client: Protocol, body: Json, counting: bool = False) -> Request:
     request = client.read_request(body, counting)
     if len(request.tools) > MAX_TOOLS:
         raise invalid("tools", f"holds more than {MAX_TOOLS} tools")
-    if not counting:
-        history.link(request, client.spelling["messages"])
+    history.link(request, client.spelling["messages"], complete=not counting)
     return request
 
 
@@ -104,7 +103,7 @@ class Return:
                     reader.end_of_stream()
                 else:
                     reader.frame(decode(data))
-                if self._stop and self._stop.found is not None and not reader.finished:
+                if self._stop and self.stopped and not reader.finished:
                     reader.usage.output_tokens = 0  # the count so far is stale, so it is estimated
                     reader.finish("stop", None)
         except MALFORMED as error:
@@ -118,6 +117,11 @@ class Return:
             self.reader.end_of_stream()
         except MALFORMED as error:
             raise self._malformed() from error
+
+    @property
+    def stopped(self) -> bool:
+        """Whether Candor ended the reply itself, at a stop sequence."""
+        return self._stop is not None and self._stop.found is not None
 
     @property
     def usage(self) -> Usage:

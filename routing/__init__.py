@@ -1,0 +1,1 @@
+"""Providers, models and deployments, and which of them serves a request."""

@@ -23,4 +23,6 @@ RULES = msgspec.yaml.decode(files("routing").joinpath("families.yaml").read_byte
 def capabilities_of(format: Format, upstream_model: str, *overrides: Mapping[str, Any]) -> Capabilities:
     """Later overrides win. Raises msgspec.ValidationError for an unknown name or a wrong value."""
     known = [rule.capabilities for rule in RULES if format in rule.formats and re.search(rule.model, upstream_model)]
-    return msgspec.convert({name: value for layer in (*known, *overrides) for name, value in layer.items()}, Capabilities)
+    return msgspec.convert(
+        {name: value for layer in (*known, *overrides) for name, value in layer.items()}, Capabilities
+    )

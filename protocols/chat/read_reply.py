@@ -105,7 +105,9 @@ class ChatReader(ReplyReader):
         inner = custom or fragment.get("function") or {}
         block = None if whole else self._known_call(fragment, bool(inner.get("name")))
         if block is None:
-            call = Call(fragment.get("id") or "", inner["name"], "", "freeform" if custom else "function", source=fragment)
+            call = Call(
+                fragment.get("id") or "", inner["name"], "", "freeform" if custom else "function", source=fragment
+            )
             block = self.open(object(), call)
             id, index = fragment.get("id"), fragment.get("index")
             self._latest_call = self._calls[id] = self._calls[index] = self._calls[id, index] = block

@@ -254,4 +254,8 @@ def _media(kind: str, source: Json, path: str, request: Request) -> Media | Opaq
     file = FILE.read(source[kind], path, request)
     if not file.get("file_data") and not file.get("file_id"):
         raise invalid(f"{path}.file_data", "is required")
-    return openai.read_file(file["file_data"], file.get("filename"), path, source) if file.get("file_data") else Opaque(source)
+    return (
+        openai.read_file(file["file_data"], file.get("filename"), path, source)
+        if file.get("file_data")
+        else Opaque(source)
+    )

@@ -34,6 +34,7 @@ class Fitting:
     tool_names: dict[str, tuple[str | None, str, ToolKind]] = field(default_factory=dict)
     call_ids: set[str] = field(default_factory=set)  # those that the client already holds
     sent_state: bool = False
+    headers: dict[str, str] = field(default_factory=dict)  # those of the client that travel
 
     def lose(self, feature: str, effect: Effect, reason: str, severity: Severity = "minor") -> None:
         self.losses.add(self.client.spelling.get(feature, feature), effect, reason, severity)

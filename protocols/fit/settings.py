@@ -7,7 +7,17 @@ from protocols.fit.thinking import reasons
 from protocols.formats import Format
 from protocols.request import Choice
 
-PLAIN = ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "verbosity", "user", "cache_key")
+PLAIN = (
+    "temperature",
+    "top_p",
+    "top_k",
+    "seed",
+    "frequency_penalty",
+    "presence_penalty",
+    "verbosity",
+    "user",
+    "cache_key",
+)
 SAMPLING = ("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty")
 # Messages requires a limit. These are for a client that set none: on a known model, and on an unknown one.
 USUAL_LIMIT, CAUTIOUS_LIMIT = 32000, 8192
@@ -61,7 +71,9 @@ def _fit_sampling(fit: Fitting) -> None:
     if can.sampling == "never" or (can.sampling != "always" and not unknown_model and reasons(settings.thinking, fit)):
         for name in SAMPLING:
             if getattr(settings, name) is not None:
-                _drop(name, "the model takes no sampling settings" + " while it reasons" * (can.sampling != "never"), fit)
+                _drop(
+                    name, "the model takes no sampling settings" + " while it reasons" * (can.sampling != "never"), fit
+                )
     elif not can.temperature_with_top_p and None not in (settings.temperature, settings.top_p):
         _drop("top_p", "the model takes a temperature or top_p, not both", fit)
 
@@ -71,9 +83,13 @@ def _fit_stop(fit: Fitting) -> None:
     if not stop:
         return
     if len(stop) > MAX_STOP_SEQUENCES or max(map(len, stop)) > MAX_STOP_LENGTH:
-        raise invalid(fit.client.spelling["stop"], f"takes at most {MAX_STOP_SEQUENCES} of {MAX_STOP_LENGTH} characters")
+        raise invalid(
+            fit.client.spelling["stop"], f"takes at most {MAX_STOP_SEQUENCES} of {MAX_STOP_LENGTH} characters"
+        )
     # Anthropic refuses a stop sequence that is only white space.
-    refused = len(stop) > fit.provider.max_stop_sequences or (fit.provider.format is Format.MESSAGES and any(map(str.isspace, stop)))
+    refused = len(stop) > fit.provider.max_stop_sequences or (
+        fit.provider.format is Format.MESSAGES and any(map(str.isspace, stop))
+    )
     if not fit.can.stop or (refused and not fit.native):
         fit.lose("stop", "emulated", "Candor ends the text at the first stop sequence")
         fit.promises.stop, fit.request.settings.stop = [text for text in stop if text], None

@@ -40,7 +40,11 @@ def _returns(reasoning: Reasoning, rejected: bool, has_sealed_state: bool, fit: 
     elif rejected:
         reason = "the provider refused the reasoning state"
     else:
-        reason = "this model did not issue the reasoning state" if fit.can.replay_reasoning else "the provider takes no reasoning back"
+        reason = (
+            "this model did not issue the reasoning state"
+            if fit.can.replay_reasoning
+            else "the provider takes no reasoning back"
+        )
     fit.lose("state", "dropped", reason)
     fit.target.state_dropped = True
     return False
@@ -53,7 +57,9 @@ def cover_missing_reasoning(fit: Fitting) -> None:
         for step in current_turn(fit.request.messages):
             first, call = next((i, part) for i, part in enumerate(step.parts) if type(part) is Call)
             before = step.parts[first - 1] if first else None
-            if not (type(before) is Reasoning and before.state) and not (fit.native and "thoughtSignature" in (call.source or ())):
+            if not (type(before) is Reasoning and before.state) and not (
+                fit.native and "thoughtSignature" in (call.source or ())
+            ):
                 fit.lose("state", "approximated", "a call with no signature gets Gemini's documented placeholder")
                 step.parts.insert(first, Reasoning(state={"thoughtSignature": PLACEHOLDER}))
                 step.changed = True

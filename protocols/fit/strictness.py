@@ -39,7 +39,11 @@ def fit_output(fit: Fitting) -> None:
         if not fit.can.json_mode:
             _ask_in_words("Answer with one JSON object and nothing else.", fit)
             fit.promises.output = Schema({"type": "object"}, "")
-        elif not fit.native and fit.provider.format in (Format.CHAT, Format.RESPONSES) and fit.client.format is Format.GEMINI:
+        elif (
+            not fit.native
+            and fit.provider.format in (Format.CHAT, Format.RESPONSES)
+            and fit.client.format is Format.GEMINI
+        ):
             fit.instruct("Answer in JSON.")  # OpenAI's JSON mode refuses a conversation that never says so
         return
     fit.promises.output = Schema(output.schema, fit.client.spelling["output"])

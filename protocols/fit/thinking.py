@@ -33,7 +33,9 @@ def reasons(thinking: Thinking, fit: Fitting) -> bool:
 def _in_mode(thinking: Thinking, mode: ReasoningMode, fit: Fitting) -> Thinking:
     if mode == "none":
         if thinking.switch != "off":
-            fit.lose("thinking" if thinking.switch or thinking.show else "effort", "dropped", "the model does not reason")
+            fit.lose(
+                "thinking" if thinking.switch or thinking.show else "effort", "dropped", "the model does not reason"
+            )
         return UNSET
     if thinking.switch in ("off", "between_tools"):
         return _turned_down(thinking, mode, fit)
@@ -41,15 +43,19 @@ def _in_mode(thinking: Thinking, mode: ReasoningMode, fit: Fitting) -> Thinking:
         thinking = _as_budget(thinking, fit)
     else:
         thinking = _as_effort(thinking, mode, fit)
-    if thinking.show and ("show" not in fit.provider.spelling or (fit.provider.format is Format.MESSAGES and not thinking.switch)):
+    if thinking.show and (
+        "show" not in fit.provider.spelling or (fit.provider.format is Format.MESSAGES and not thinking.switch)
+    ):
         fit.lose("show", "approximated", "reasoning is shown where the provider gives any")
     return thinking
 
 
 def _turned_down(thinking: Thinking, mode: ReasoningMode, fit: Fitting) -> Thinking:
     can = fit.can
-    effort = thinking.effort and can.efforts and _nearest(thinking.effort, fit) or None
-    if thinking.switch == can.reasoning_off or (thinking.switch == "between_tools" and fit.native and mode == "adaptive"):
+    effort = (thinking.effort and can.efforts and _nearest(thinking.effort, fit)) or None
+    if thinking.switch == can.reasoning_off or (
+        thinking.switch == "between_tools" and fit.native and mode == "adaptive"
+    ):
         return Thinking(thinking.switch, effort if fit.provider.format is Format.MESSAGES else None)
     fit.lose("thinking", "approximated", "the model reasons as little as it can")
     if can.reasoning_off != "never":

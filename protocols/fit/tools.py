@@ -51,7 +51,10 @@ def fit_tools(fit: Fitting) -> None:
 def _pass_as_they_are(fit: Fitting) -> bool:
     can, request = fit.can, fit.request
     if can.late_instructions is False and any(
-        type(part) is ToolMention for message in request.messages if message.role == "instruction" for part in message.parts
+        type(part) is ToolMention
+        for message in request.messages
+        if message.role == "instruction"
+        for part in message.parts
     ):
         return False
     legal = fit.provider.tool_name.fullmatch
@@ -88,7 +91,9 @@ def _chosen(fit: Fitting, tools: list[Tool]) -> list[Tool]:
         wanted = set(choice.names)
         named = [tool for tool in tools if tool.name in wanted or tool.namespace in wanted]
         if not named:
-            raise invalid(fit.client.spelling["choice"], f"names {choice.names[0][:80]!r}, which is not among the tools")
+            raise invalid(
+                fit.client.spelling["choice"], f"names {choice.names[0][:80]!r}, which is not among the tools"
+            )
         forced = choice.mode == "required" and len(named) == 1 and named[0].name in wanted
         if not forced or (named[0].kind == "hosted" and not fit.native):
             tools, settings.choice = named, Choice(choice.mode)
@@ -118,7 +123,9 @@ def _make_plain(tool: Tool, fit: Fitting) -> str:
         tool.schema = FREEFORM
         if tool.grammar:
             fit.losses.add(f"{tool.field}.format", "approximated", "the grammar is described, not enforced")
-            rules = f"The input must follow this {tool.grammar.get('syntax')} grammar:\n{tool.grammar.get('definition')}"
+            rules = (
+                f"The input must follow this {tool.grammar.get('syntax')} grammar:\n{tool.grammar.get('definition')}"
+            )
             tool.description = f"{tool.description or ''}\n\n{rules}".lstrip()
     tool.name = name
     return name

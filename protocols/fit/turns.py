@@ -24,7 +24,9 @@ def arrange_turns(fit: Fitting) -> None:
     if not fit.native or fit.can.late_instructions is False:
         request.messages = _in_scope(request.messages)
     # Responses items stand on their own, so its providers take them in any order.
-    if not fit.native or (request.untidy and not (fit.provider.format is Format.RESPONSES and fit.can.media_in_results)):
+    if not fit.native or (
+        request.untidy and not (fit.provider.format is Format.RESPONSES and fit.can.media_in_results)
+    ):
         request.messages = arranged(request.messages)
         for message in request.messages:
             if message.role == "assistant" and len(message.parts) > 1:
@@ -88,7 +90,9 @@ def _well_placed(messages: list[Message], i: int, fit: Fitting) -> bool:
     """Messages takes an instruction only between a user's turn and the model's."""
     if fit.provider.format is not Format.MESSAGES or (fit.native and messages[i].source):
         return True
-    before = next((messages[j].role for j in range(i - 1, max(i - 50, -1), -1) if messages[j].role != "instruction"), None)
+    before = next(
+        (messages[j].role for j in range(i - 1, max(i - 50, -1), -1) if messages[j].role != "instruction"), None
+    )
     after = next((m.role for m in messages[i + 1 : i + 50] if m.role != "instruction"), "assistant")
     return before in ("user", "tool") and after == "assistant"
 

@@ -27,7 +27,9 @@ PART = CamelFields(
 BLOB = CamelFields("mimeType", "data", mimeType=str, data=str, displayName=str)
 FILE = CamelFields("fileUri", mimeType=str, fileUri=str, displayName=str)
 CALL = CamelFields("name", id=str, name=str, args=dict)
-RESPONSE = CamelFields("name", id=str, name=str, response=ANYTHING, parts=list, willContinue=DROPPED, scheduling=DROPPED)
+RESPONSE = CamelFields(
+    "name", id=str, name=str, response=ANYTHING, parts=list, willContinue=DROPPED, scheduling=DROPPED
+)
 ROLES: dict[str, Role] = {"user": "user", "model": "assistant", "function": "user", "tool": "user"}
 HOSTED_WORK = frozenset({"executableCode", "codeExecutionResult", "toolCall", "toolResponse"})
 # What clients send where they have no signature, plain and as base64.

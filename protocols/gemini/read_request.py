@@ -111,7 +111,9 @@ def read_request(body: Json, counting: bool = False) -> Request:
             if type(part) is not Text:
                 raise invalid("systemInstruction.parts", "must hold only text")
             request.system.append(part)
-    request.messages = [read_content(item, f"contents[{i}]", request) for i, item in enumerate(listed(body["contents"]))]
+    request.messages = [
+        read_content(item, f"contents[{i}]", request) for i, item in enumerate(listed(body["contents"]))
+    ]
     return request
 
 
@@ -164,7 +166,7 @@ def _thinking(source: Json, request: Request) -> Thinking:
     path = "generationConfig.thinkingConfig"
     config = THINKING.read(source, path, request)
     budget, level, show = config.get("thinkingBudget"), config.get("thinkingLevel"), config.get("includeThoughts")
-    effort = level and one_of(level.upper(), LEVELS, f"{path}.thinkingLevel") or None
+    effort = (level and one_of(level.upper(), LEVELS, f"{path}.thinkingLevel")) or None
     if budget == 0:
         return Thinking("off")
     # A budget of -1 leaves the amount to the model.

@@ -95,7 +95,9 @@ def _part(part: ReplyPart) -> Json | None:
             return None
         call = {"id": part.id, "name": part.name, "args": arguments_of(part)}
         return source | {"functionCall": source.get("functionCall", {}) | call}
-    return source | {"text": part.text} | ({"thought": True} if isinstance(part, Reasoning) else {}) if part.text else None
+    return (
+        source | {"text": part.text} | ({"thought": True} if isinstance(part, Reasoning) else {}) if part.text else None
+    )
 
 
 def _last_chunk(parts: list[Json], finish: Finish, envelope: Envelope, refused: bool) -> Json:

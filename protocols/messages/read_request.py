@@ -115,7 +115,9 @@ def _message(source: Any, path: str, request: Request) -> Message:
     message = Message(role, read_content(source["content"], f"{path}.content", request), source)
     if role == "instruction":
         message.this_turn_only = source.get("clear_at") == "next_user_message"
-        if effort := OUTPUT_CONFIG.read(source.get("output_config") or {}, f"{path}.output_config", request).get("effort"):
+        if effort := OUTPUT_CONFIG.read(source.get("output_config") or {}, f"{path}.output_config", request).get(
+            "effort"
+        ):
             known = one_of(effort, EFFORTS, f"{path}.output_config.effort")
             request.settings.thinking = replace(request.settings.thinking, effort=known)
     return message

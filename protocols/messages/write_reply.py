@@ -13,7 +13,11 @@ REASONS: dict[Reason, str] = {
     "filter": "refusal",
     "unfinished": "max_tokens",
 }
-DELTAS = {Text: ("text_delta", "text"), Reasoning: ("thinking_delta", "thinking"), Call: ("input_json_delta", "partial_json")}
+DELTAS = {
+    Text: ("text_delta", "text"),
+    Reasoning: ("thinking_delta", "thinking"),
+    Call: ("input_json_delta", "partial_json"),
+}
 
 
 def write_whole(reply: Reply, envelope: Envelope) -> Json:
@@ -22,7 +26,13 @@ def write_whole(reply: Reply, envelope: Envelope) -> Json:
     parts = [part for part in reply.parts if not (isinstance(part, Call) and part.cut)]
     refused = any(isinstance(part, Text) and part.refusal for part in parts)
     content = [_block(part) for part in parts]
-    return source | _head(envelope) | {"content": content} | _stop(reply.end, source, refused) | {"usage": _usage(reply.end)}
+    return (
+        source
+        | _head(envelope)
+        | {"content": content}
+        | _stop(reply.end, source, refused)
+        | {"usage": _usage(reply.end)}
+    )
 
 
 class MessagesWriter(StreamWriter):
@@ -104,7 +114,12 @@ def _block(part: ReplyPart, empty: bool = False) -> Json:
     if isinstance(part, Text):
         return source | {"type": "text", "text": part.text}
     if isinstance(part, Call):
-        return source | {"type": "tool_use", "id": part.id, "name": part.name, "input": {} if empty else arguments_of(part)}
+        return source | {
+            "type": "tool_use",
+            "id": part.id,
+            "name": part.name,
+            "input": {} if empty else arguments_of(part),
+        }
     if isinstance(part, Opaque):
         return source
     if _is_redacted(part):

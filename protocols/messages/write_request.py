@@ -69,7 +69,9 @@ def _thinking(thinking: Thinking) -> Json | None:
     if thinking.switch != "on":
         return thinking.switch and {"type": "disabled" if thinking.switch == "off" else thinking.switch}
     if thinking.budget:
-        return present(type="enabled", budget_tokens=thinking.budget, display="omitted" if thinking.show is False else None)
+        return present(
+            type="enabled", budget_tokens=thinking.budget, display="omitted" if thinking.show is False else None
+        )
     return present(type="adaptive", display={True: "summarized", False: "omitted", None: None}[thinking.show])
 
 
@@ -87,7 +89,9 @@ def _tool(tool: Tool) -> Json | None:
     if tool.kind == "hosted":
         return tool.source
     strict = tool.strict or None
-    return present(name=tool.name, description=tool.description, input_schema=tool.schema, strict=strict, cache_control=tool.cache)
+    return present(
+        name=tool.name, description=tool.description, input_schema=tool.schema, strict=strict, cache_control=tool.cache
+    )
 
 
 def _append(messages: list[Json], message: Message, native: bool) -> None:
@@ -125,7 +129,11 @@ def _block(part: Part, native: bool) -> Json:
     elif isinstance(part, Text):
         block = {"type": "text", "text": part.text}
     else:
-        source = {"type": "url", "url": part.url} if part.url else {"type": "base64", "media_type": part.mime, "data": part.data}
+        source = (
+            {"type": "url", "url": part.url}
+            if part.url
+            else {"type": "base64", "media_type": part.mime, "data": part.data}
+        )
         title = part.name if part.kind == "file" else None
         block = present(type="image" if part.kind == "image" else "document", source=source, title=title)
     return _marked(block, part.cache)

@@ -65,7 +65,9 @@ def _function_call(source: Json, path: str, request: Request) -> Message:
 
 def _custom_call(source: Json, path: str, request: Request) -> Message:
     CUSTOM_CALL.read(source, path, request)
-    call = Call(source["call_id"], source["name"], source.get("input") or "", "freeform", source.get("namespace"), source)
+    call = Call(
+        source["call_id"], source["name"], source.get("input") or "", "freeform", source.get("namespace"), source
+    )
     return Message("assistant", [call], source)
 
 

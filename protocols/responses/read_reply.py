@@ -68,7 +68,9 @@ class ResponsesReader(ReplyReader):
         elif kind == "error" or data.get("error"):
             raise read_error(data)
         elif kind == "response.function_call_arguments.done":
-            self._catch_up(self._item("function_call", data.get("item_id"), data.get("output_index")), data["arguments"])
+            self._catch_up(
+                self._item("function_call", data.get("item_id"), data.get("output_index")), data["arguments"]
+            )
         elif kind not in REDUNDANT:
             self.passing(data)
 
@@ -100,7 +102,9 @@ class ResponsesReader(ReplyReader):
             if item.kind.endswith("call"):
                 return  # its name is not known yet; the finished item will bring the arguments
             item.announced = True
-            block = self.open(item, Reasoning() if item.kind == "reasoning" else Text(refusal="refusal" in data["type"]))
+            block = self.open(
+                item, Reasoning() if item.kind == "reasoning" else Text(refusal="refusal" in data["type"])
+            )
         if item.section != data.get("summary_index"):
             item.section = data.get("summary_index")
             self.add(block, "\n\n" if block.pieces and not self.native else "")

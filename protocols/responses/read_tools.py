@@ -48,7 +48,9 @@ def _tool(source: Json, path: str, request: Request) -> Tool:
         note_held_ids(source, path, request)
         return Tool(kind, path, kind="hosted", source=source)
     (FUNCTION if kind == "function" else CUSTOM).read(source, path, request)
-    tool = Tool(source["name"], path, source.get("description"), deferred=bool(source.get("defer_loading")), source=source)
+    tool = Tool(
+        source["name"], path, source.get("description"), deferred=bool(source.get("defer_loading")), source=source
+    )
     if kind == "custom":
         format = source.get("format") or {}
         tool.kind, tool.grammar = "freeform", format if format.get("type") == "grammar" else None

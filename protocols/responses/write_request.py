@@ -72,7 +72,9 @@ def _choice(choice: Choice) -> Json | str:
 def _tool(tool: Tool) -> Json | None:
     if tool.kind == "hosted":
         return tool.source
-    return present(type="function", name=tool.name, description=tool.description, parameters=tool.schema, strict=tool.strict)
+    return present(
+        type="function", name=tool.name, description=tool.description, parameters=tool.schema, strict=tool.strict
+    )
 
 
 def _items(message: Message, target: Target) -> list[Json]:

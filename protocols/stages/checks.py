@@ -13,7 +13,9 @@ class Checks(Stage):
     def __init__(self, sink: Sink, fit: Fitting) -> None:
         super().__init__(sink)
         self._promises = fit.promises
-        self._wanted = {fit.tool_names[name][1] if name in fit.tool_names else name for name in fit.promises.call_among or ()}
+        self._wanted = {
+            fit.tool_names[name][1] if name in fit.tool_names else name for name in fit.promises.call_among or ()
+        }
         self._schema: Schema | None = None
         self._held: list[str] = []
         self._answer: list[str] = []

@@ -27,7 +27,7 @@ class StopSequences(Stage):
 
     def delta(self, text: str, source: Json | None) -> None:
         if self.found is not None:
-            return
+            return None
         if self._said is None:
             return self.sink.delta(text, source)
         text = self._held + text

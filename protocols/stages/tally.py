@@ -17,8 +17,11 @@ class Tally(Stage):
 
     def open(self, part: ReplyPart) -> None:
         self.begun = True
-        self.parts.append(part)
         self.sink.open(part)
+
+    def close(self, part: ReplyPart) -> None:
+        self.parts.append(part)
+        self.sink.close(part)
 
     def finish(self, finish: Finish) -> None:
         finish.usage = self._completed(finish.usage)

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install run test lint format bench docs migrations lock
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.lock
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+run: install
+	$(BIN)/candor serve --demo
+
+test: install
+	$(BIN)/python -m pytest --quiet --numprocesses 2 --dist loadfile -rs
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+format: install
+	$(BIN)/ruff check --fix --exit-zero --quiet
+	$(BIN)/ruff format
+
+bench: install
+	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: install
+	$(BIN)/python -m tests.compatibility > docs/compatibility.md
+
+# Until the first release, each app has one migration.
+migrations: install
+	rm -f */migrations/0*.py
+	$(BIN)/python manage.py makemigrations --no-header --settings tests.settings
+
+lock:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate --output-file requirements.lock --quiet

@@ -1,0 +1,1 @@
+"""The configuration file. The database stays the source of truth."""

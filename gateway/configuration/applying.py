@@ -1,0 +1,173 @@
+"""Makes the database say what the file says: all or nothing, and only for what the file names."""
+
+import re
+from collections import defaultdict
+from typing import TypeVar
+
+from django.core.exceptions import ValidationError
+from django.db import models, transaction
+
+from accounts.commands import sentence
+from accounts.models import ApiKey, Tenant
+from gateway.configuration.reading import Section
+from gateway.configuration.values import allow_only, assign, sections, text, typed, validate
+from protocols.capabilities import Capabilities
+from routing.models import Deployment, Model, Provider
+
+Row = TypeVar("Row", bound=models.Model)
+
+TENANT = ("name", "disabled", "allow_storage")
+KEY = ("name", "models", "loss_policy")
+PROVIDER = ("name", "preset", "base_url", "formats", "allowed_fields")
+MODEL = ("name", "aliases", "fallbacks", "accepted_request_formats", "lifecycle", "successor")
+DEPLOYMENT = (
+    "upstream_model",
+    "priority",
+    "weight",
+    "disabled",
+    "connect_timeout",
+    "read_timeout",
+    "retry_after_timeout",
+)
+MIN_SECRET_LENGTH = 16
+
+
+def apply(document: Section, prune: bool = False, dry_run: bool = False) -> list[str]:
+    """Returns the changes, a line each. Raises ConfigurationError."""
+    allow_only(document, ("providers", "models", "tenants"))
+    run = Run(dry_run)
+    with transaction.atomic():
+        for section in sections(document, "tenants"):
+            run.tenant(section)
+        for section in sections(document, "providers"):
+            run.provider(section)
+        served = [(run.model(section), section) for section in sections(document, "models")]
+        if prune:
+            run.prune(document)
+        for model, section in served:
+            for name in model.fallbacks:
+                _named(Model, name, section, "fallbacks")
+            if model.successor:
+                _named(Model, model.successor, section, "successor")
+        transaction.set_rollback(dry_run)
+    return run.changes
+
+
+class Run:
+    def __init__(self, dry_run: bool) -> None:
+        self.changes: list[str] = []
+        self._dry_run = dry_run
+        self._named: dict[type[models.Model], set[object]] = defaultdict(set)
+
+    def tenant(self, section: Section) -> None:
+        allow_only(section, (*TENANT, "keys"))
+        tenant, before = self._row(Tenant, section, name=text(section, "name"))
+        assign(tenant, section, TENANT)
+        self._save(tenant, before, section)
+        for key in sections(section, "keys"):
+            self._key(tenant, key)
+
+    def _key(self, tenant: Tenant, section: Section) -> None:
+        allow_only(section, (*KEY, "secret", "secret_sha256"))
+        key, before = self._row(ApiKey, section, tenant=tenant, name=text(section, "name"))
+        assign(key, section, KEY)
+        made = None
+        if "secret" in section and "secret_sha256" in section:
+            raise section.error("give secret or secret_sha256, not both.", "secret")
+        if "secret" in section:
+            if not re.fullmatch(rf"[!-~]{{{MIN_SECRET_LENGTH},}}", text(section, "secret")):
+                raise section.error(
+                    f"a secret needs {MIN_SECRET_LENGTH} or more ASCII characters, and no space.", "secret"
+                )
+            key.set_secret(section["secret"])
+        elif "secret_sha256" in section:
+            digest = text(section, "secret_sha256").lower()
+            if not re.fullmatch(r"[0-9a-f]{64}", digest):
+                raise section.error("secret_sha256 must be 64 hexadecimal digits.", "secret_sha256")
+            if digest != key.secret_sha256:
+                key.secret_sha256, key.prefix = digest, f"sha256:{digest[:7]}"
+        elif key.pk is None:
+            made = key.set_secret()
+        self._save(key, before, section)
+        if made and not self._dry_run:
+            self.changes.append(f"  its secret, shown once: {made}")
+        if key.revoked_at:
+            self.changes.append(f"API key {key} stays revoked; give a new key another name")
+
+    def provider(self, section: Section) -> None:
+        allow_only(section, (*PROVIDER, "api_key", "dedicated_to"))
+        provider, before = self._row(Provider, section, name=text(section, "name"))
+        assign(provider, section, PROVIDER)
+        if "dedicated_to" in section:
+            named = section["dedicated_to"] and text(section, "dedicated_to")
+            provider.dedicated_to = _named(Tenant, named, section, "dedicated_to") if named else None
+        try:
+            if "api_key" in section:
+                provider.store_key(text(section, "api_key") if section["api_key"] else "")
+        except ValidationError as error:
+            raise section.error(sentence(error), "api_key") from None
+        self._save(provider, before, section)
+
+    def model(self, section: Section) -> Model:
+        allow_only(section, (*MODEL, "deployments"))
+        model, before = self._row(Model, section, name=text(section, "name"))
+        assign(model, section, MODEL)
+        self._save(model, before, section)
+        for deployment in sections(section, "deployments"):
+            self._deployment(model, deployment)
+        return model
+
+    def _deployment(self, model: Model, section: Section) -> None:
+        allow_only(section, (*DEPLOYMENT, "provider", "capabilities"))
+        provider = _named(Provider, text(section, "provider"), section, "provider")
+        upstream = text(section, "upstream_model")
+        deployment, before = self._row(Deployment, section, model=model, provider=provider, upstream_model=upstream)
+        assign(deployment, section, DEPLOYMENT)
+        if "capabilities" in section:
+            deployment.capabilities = typed(section, "capabilities", Capabilities)
+        self._save(deployment, before, section)
+
+    def prune(self, document: Section) -> None:
+        # A revoked key stays, so that no later file can bring its secret back.
+        for key in ApiKey.objects.filter(revoked_at=None):
+            if key.pk not in self._named[ApiKey]:
+                self.changes.append(f"revoked API key {key}")
+                key.revoke()
+        for kind in (Deployment, Model, Provider, Tenant):
+            for row in kind.objects.all():
+                if row.pk not in self._named[kind] and not (isinstance(row, Tenant) and row.keys.exists()):
+                    self.changes.append(f"deleted {kind._meta.verbose_name} {row}")
+                    try:
+                        row.delete()
+                    except models.ProtectedError:
+                        raise document.error(
+                            f"the {kind._meta.verbose_name} {row} is in use, so it cannot be pruned."
+                        ) from None
+
+    def _row(self, kind: type[Row], section: Section, **identity: object) -> tuple[Row, dict[str, object]]:
+        row = kind._default_manager.filter(**identity).first() or kind(**identity)
+        if row.pk in self._named[kind]:
+            raise section.error(f"the {kind._meta.verbose_name} {row} is given twice.")
+        return row, _values(row)
+
+    def _save(self, row: models.Model, before: dict[str, object], section: Section) -> None:
+        validate(row, section)
+        changed = [name for name, value in _values(row).items() if value != before[name]]
+        if row.pk is None:
+            self.changes.append(f"added {row._meta.verbose_name} {row}")
+        elif changed:
+            self.changes.append(f"changed {row._meta.verbose_name} {row}: {', '.join(changed)}")
+        if row.pk is None or changed:
+            row.save()
+        self._named[type(row)].add(row.pk)
+
+
+def _values(row: models.Model) -> dict[str, object]:
+    return {field.name: field.value_from_object(row) for field in row._meta.fields}
+
+
+def _named(kind: type[Row], name: str, section: Section, setting: str) -> Row:
+    row = kind._default_manager.filter(name=name).first()
+    if row is None:
+        raise section.error(f"there is no {kind._meta.verbose_name} named {name!r}.", setting)
+    return row

@@ -1,0 +1,47 @@
+"""Token counts: the provider's, or else a declared estimate."""
+
+import asyncio
+from contextlib import suppress
+
+from gateway import upstream
+from gateway.exchange import Exchange
+from protocols import estimate
+from protocols.failure import Failure
+from protocols.fit.fitting import Fitting
+from protocols.translation import MALFORMED
+from protocols.wire import Json, decode, encode
+from routing.catalog import Route
+from telemetry.record import Attempt
+
+DEADLINE_SECONDS = 15
+
+
+class Counting(Exchange):
+    operation = "count"
+
+    async def serve(self, body: Json) -> Json:
+        route, fit = self.plan(await self.order.read(body)).first()
+        self.losses = fit.losses
+        tokens = await self._providers_count(route, fit)
+        if tokens is None:
+            tokens = estimate.input_tokens(fit.request)
+            self.losses.add("input_tokens", "approximated", "the provider gave no count, so this is an estimate")
+        return self.order.client.write_count(tokens)
+
+    async def _providers_count(self, route: Route, fit: Fitting) -> int | None:
+        provider, model = fit.provider, fit.target.model
+        if provider.count_request is None:
+            return None
+        body = encode(provider.count_request(provider.write_request(fit.request, fit.target), model))
+        headers = provider.headers(route.api_key or "") | fit.headers
+        attempt = Attempt(self.record.model, route.provider.name, model, route.format, route.deployment.pk, 0)
+        self.record.details.attempts.append(attempt)
+        with suppress(Failure, *upstream.NETWORK_ERRORS, *MALFORMED):
+            async with (
+                asyncio.timeout(DEADLINE_SECONDS),
+                await self.process.upstream.send(route, provider.path(model, "count"), headers, body) as response,
+            ):
+                attempt.status, attempt.upstream_request_id = response.status, upstream.request_id(response)
+                counted = decode(await upstream.read_all(response))
+                return int(counted.get("input_tokens") or counted["totalTokens"])
+        return None

@@ -1,0 +1,129 @@
+"""A request's way through the gateway, whatever it came by."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+from msgspec.structs import replace
+
+from gateway.delivery import Delivery, Outlet
+from gateway.failover import Committed, Failover
+from gateway.order import Order
+from gateway.process import Process
+from gateway.relay import Relay
+from protocols.failure import Failure
+from protocols.fit.fitting import Fitting
+from protocols.losses import Losses
+from protocols.reply import Envelope
+from protocols.request import Request
+from protocols.shape import MAX_PARTS, shape_of, shape_of_part
+from protocols.wire import Json, without
+from routing.catalog import MAX_NAME_LENGTH, Route, ServedModel
+from telemetry.record import Error, Record
+
+log = logging.getLogger(__name__)
+
+
+class Exchange:
+    operation = "generate"
+
+    def __init__(self, process: Process, order: Order, outlet: Outlet, request_id: str) -> None:
+        self.process, self.order = process, order
+        self.delivery = Delivery(outlet, order.client, request_id)
+        caller, format = order.caller, order.client.format
+        self.record = Record(
+            request_id, time.time(), caller.tenant_id, caller.key_id, caller.key_prefix, format, self.operation
+        )
+        self.losses = Losses()
+        self.arrived = time.monotonic()
+        self._failover: Failover | None = None
+        self._relay: Relay | None = None
+
+    async def run(self, body: Callable[[], Awaitable[Json]]) -> None:
+        """The record is safe before the last byte leaves. Cancelling this cancels the provider's call."""
+        answer: Json | Failure | None = None
+        self.process.spool.begin(self.record)
+        try:
+            answer = await self.serve(await body())
+            self.record.state, self.record.status = "completed", 200
+        except Failure as failure:
+            answer = self._failed(failure)
+        except Exception:
+            log.exception("Request %s failed unexpectedly.", self.record.id)
+            answer = self._failed(Failure(500, "internal_error", "Candor failed. Its log has this request's ID."))
+        finally:
+            self.delivery.stop_keeping_alive()
+            await self.settle()
+        await self._send(answer)
+
+    async def serve(self, body: Json) -> Json | None:
+        """Returns a whole reply. A stream's frames are in the delivery."""
+        failover = self.plan(await self.order.read(body))
+        failover.first()
+        await failover.run(self._call)
+        return self._relay.whole if self._relay else None
+
+    def plan(self, request: Request) -> Failover:
+        record, wishes = self.record, self.order.wishes(request)
+        record.requested_model, record.stream = self.order.model[:MAX_NAME_LENGTH], self.order.stream
+        record.conversation, record.details.shape_received = wishes.conversation, shape_of(request)
+        self._failover = Failover(self.order, wishes, self.process.snapshots.current.catalog, self.process.health)
+        record.model = self._failover.model.name
+        return self._failover
+
+    async def _call(self, model: ServedModel, route: Route, fit: Fitting) -> None:
+        record, delivery = self.record, self.delivery
+        said = self._declarations()
+        record.model, self.losses = model.name, fit.losses
+        if delivery.begun and said != self._declarations():
+            raise Committed(
+                Failure(503, "all_channels_failed", "The provider failed after a long silence.", retryable=True)
+            )
+        delivery.headers = without(delivery.headers, *said) | self._declarations()
+        relay = self._relay = Relay(self.order, model.name, route, fit, delivery, self.arrived)
+        record.details.attempts.append(relay.attempt)
+        try:
+            await relay.run(
+                self.process.upstream, Envelope(record.id, self.order.model, int(record.started), self.order.body)
+            )
+        except Failure as failure:
+            raise Committed(failure) if relay.output_begun else failure from None
+
+    def _declarations(self) -> dict[str, str]:
+        declared = {"x-candor-model": self.record.model, "x-candor-losses": self.losses.header()}
+        return {name: value for name, value in declared.items() if value}
+
+    def _failed(self, failure: Failure) -> Failure:
+        record, attempts = self.record, self.record.details.attempts
+        record.state, record.status = "failed", 200 if self.delivery.begun else failure.status
+        # Once a provider has spoken, only its cleaned message is fit for the record.
+        said = [attempt.error for attempt in attempts if attempt.error]
+        error = next((error for error in reversed(said) if error.code == failure.code), said[-1] if said else None)
+        record.details.error = (
+            replace(error, code=failure.code) if error else Error(failure.code, failure.message, failure.param)
+        )
+        return failure
+
+    async def settle(self) -> None:
+        record, details, relay = self.record, self.record.details, self._relay
+        record.duration_ms = round((time.monotonic() - self.arrived) * 1000, 2)
+        details.losses = list(self.losses)
+        if self._failover:
+            details.routes = [reason for plan in self._failover.plans for reason in plan.reasons()]
+        if relay and relay.reply:
+            tally = relay.reply.tally
+            details.shape_sent = shape_of(relay.fit.request)
+            details.reply = [shape_of_part(part) for part in tally.parts[:MAX_PARTS]]
+            details.finish_reason = tally.end.reason if tally.end else None
+            details.unknown_events = relay.reply.reader.unknown_events
+        self.process.spool.finish(record)
+
+    async def _send(self, answer: Json | Failure | None) -> None:
+        delivery = self.delivery
+        delivery.headers |= self._declarations()
+        if isinstance(answer, Failure):
+            await delivery.send_failure(answer)
+        elif answer is None:
+            await delivery.flush(last=True)
+        else:
+            await delivery.send_whole(answer)

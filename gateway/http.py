@@ -1,0 +1,111 @@
+"""One HTTP request and its response, on plain ASGI."""
+
+import asyncio
+import gzip
+import zlib
+from collections.abc import Awaitable, Callable, Mapping
+from io import BytesIO
+from typing import Any
+from urllib.parse import parse_qs
+
+import zstandard
+
+from protocols.failure import Failure, invalid
+from protocols.wire import Json, decode_body
+
+Scope = dict[str, Any]
+Receive = Callable[[], Awaitable[dict[str, Any]]]
+Send = Callable[[dict[str, Any]], Awaitable[None]]
+
+MAX_BODY_BYTES = 32 * 2**20
+UPLOAD_SILENCE_SECONDS, UPLOAD_SECONDS = 10, 300
+DECOMPRESSORS: dict[str, Callable[[BytesIO], Any]] = {
+    "gzip": lambda data: gzip.GzipFile(fileobj=data),
+    "zstd": lambda data: zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True),
+}
+
+
+def headers_of(scope: Scope) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in scope["headers"]:
+        name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
+        headers[name] = f"{headers[name]},{value}" if name in headers else value
+    return headers
+
+
+class Http:
+    """Also the outlet through which an exchange answers."""
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope, self._receive, self._send = scope, receive, send
+        self.headers = headers_of(scope)
+        self.hung_up = False
+        self._watcher: asyncio.Task[None] | None = None
+
+    @property
+    def query(self) -> dict[str, list[str]]:
+        return parse_qs(self.scope["query_string"].decode("latin-1"))
+
+    async def json(self) -> Json:
+        """From here on, a hang-up cancels the calling task."""
+        data = await self._body()
+        self._watcher = asyncio.create_task(self._watch(asyncio.current_task()))
+        encoding = self.headers.get("content-encoding", "identity").strip().lower()
+        return decode_body(data if encoding in ("identity", "") else _decompressed(data, encoding))
+
+    async def begin(self, status: int, headers: Mapping[str, str]) -> None:
+        pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
+        await self._send({"type": "http.response.start", "status": status, "headers": pairs})
+
+    def write(self, data: bytes, last: bool = False) -> Awaitable[None]:
+        if last:
+            self.stop_watching()
+        return self._send({"type": "http.response.body", "body": data, "more_body": not last})
+
+    def stop_watching(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+
+    async def _body(self) -> bytes:
+        declared = self.headers.get("content-length", "")
+        if declared.isdecimal() and int(declared[:20]) > MAX_BODY_BYTES:
+            raise _too_large()
+        pieces, size, loop = [], 0, asyncio.get_running_loop()
+        deadline = loop.time() + UPLOAD_SECONDS
+        try:
+            while True:
+                async with asyncio.timeout_at(min(deadline, loop.time() + UPLOAD_SILENCE_SECONDS)):
+                    message = await self._receive()
+                if message["type"] == "http.disconnect":
+                    self.hung_up = True
+                    raise asyncio.CancelledError
+                pieces.append(message.get("body", b""))
+                size += len(pieces[-1])
+                if size > MAX_BODY_BYTES:
+                    raise _too_large()
+                if not message.get("more_body"):
+                    return b"".join(pieces)
+        except TimeoutError:
+            raise Failure(408, "upload_stalled", "The request's body stopped arriving.", retryable=True) from None
+
+    async def _watch(self, task: asyncio.Task[Any] | None) -> None:
+        await self._receive()
+        self.hung_up = True
+        if task:
+            task.cancel()
+
+
+def _decompressed(data: bytes, encoding: str) -> bytes:
+    if encoding not in DECOMPRESSORS:
+        raise Failure(415, "unsupported_encoding", f"Content-Encoding must be one of {', '.join(DECOMPRESSORS)}.")
+    try:
+        plain: bytes = DECOMPRESSORS[encoding](BytesIO(data)).read(MAX_BODY_BYTES + 1)
+    except (OSError, EOFError, zlib.error, zstandard.ZstdError):
+        raise invalid("", f"is not valid {encoding}") from None
+    if len(plain) > MAX_BODY_BYTES:
+        raise _too_large()
+    return plain
+
+
+def _too_large() -> Failure:
+    return Failure(413, "request_too_large", f"The body is larger than {MAX_BODY_BYTES // 2**20} MB.")

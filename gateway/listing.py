@@ -1,0 +1,50 @@
+"""Models, in the shape of the SDK that asks."""
+
+from msgspec import to_builtins
+
+from accounts.callers import Caller
+from protocols.formats import Format
+from protocols.wire import Json
+from routing.catalog import ServedModel
+
+
+def model_list(models: list[ServedModel], caller: Caller, format: Format) -> Json:
+    entries = [model_entry(model, caller, format) for model in models]
+    if format is Format.GEMINI:
+        return {"models": entries}
+    if format is Format.MESSAGES:
+        first, last = (models[0].name, models[-1].name) if models else (None, None)
+        return {"data": entries, "has_more": False, "first_id": first, "last_id": last}
+    return {"object": "list", "data": entries}
+
+
+def model_entry(model: ServedModel, caller: Caller, format: Format) -> Json:
+    name, created, about = model.name, model.row.created_at, _about(model, caller)
+    limits = about["limits"]
+    entry: Json
+    if format is Format.GEMINI:
+        entry = {
+            "name": f"models/{name}",
+            "displayName": name,
+            "supportedGenerationMethods": ["generateContent", "countTokens"],
+        }
+        entry |= {"inputTokenLimit": limits["context_tokens"], "outputTokenLimit": limits["output_tokens"]}
+    elif format is Format.MESSAGES:
+        entry = {"id": name, "type": "model", "display_name": name, "created_at": created.isoformat()}
+        entry |= {"max_input_tokens": limits["context_tokens"], "max_tokens": limits["output_tokens"]}
+    else:
+        entry = {"id": name, "object": "model", "created": int(created.timestamp()), "owned_by": "candor"}
+    return entry | {"candor": about}
+
+
+def _about(model: ServedModel, caller: Caller) -> Json:
+    routes = model.routes_for(caller)
+    outputs = [route.capabilities.max_output_tokens for route in routes]
+    return {
+        "accepted_request_formats": model.accepted_formats,
+        "native_formats": list(dict.fromkeys(route.format for route in routes)),
+        "capabilities": {route.format: to_builtins(route.capabilities) for route in reversed(routes)},
+        "pricing": None,
+        "limits": {"context_tokens": None, "output_tokens": min(filter(None, outputs), default=None)},
+        "lifecycle": {"status": model.row.lifecycle, "successor": model.row.successor or None},
+    }

@@ -1,0 +1,95 @@
+import os
+import secrets
+import socket
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management import CommandError
+from django.db import connection
+
+from accounts import commands
+from accounts.models import ApiKey, Tenant
+from gateway.management.commands.apply import apply_file
+from routing.models import Provider
+
+EXAMPLE = """Key:      {key}
+
+curl {url}/v1/chat/completions -H 'Authorization: Bearer {key}' \\
+  -d '{{"model": "demo-chat", "messages": [{{"role": "user", "content": "Hello"}}]}}'
+"""
+
+
+class Command(commands.Command):
+    help = "Bring the database up to date and serve the gateway and its admin."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000, help="default: 8000")
+        parser.add_argument("--workers", type=int, default=1, help="more than one needs REDIS_URL")
+        parser.add_argument("--config", type=Path, metavar="FILE", help="a configuration file to apply first")
+        parser.add_argument("--demo", action="store_true", help="also serve simulated models, and print a key for them")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        host, port = options["host"], options["port"]
+        if options["workers"] > 1 and not settings.REDIS_URL:
+            raise CommandError("More than one worker needs Redis, or limits would be wrong. Set REDIS_URL.")
+        _check_port(host, port)
+        for change in apply_file(options["config"]) if options["config"] else ():
+            self.stdout.write(change)
+        _check_secret_key()
+        own_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        url = f"http://[{own_host}]:{port}" if ":" in own_host else f"http://{own_host}:{port}"
+        self.stdout.write(f"Admin:    {url}/admin/")
+        if not User.objects.exists():
+            password = secrets.token_urlsafe(15)
+            User.objects.create_superuser("admin", password=password)
+            self.stdout.write(f"User:     admin\nPassword: {password}  (shown once)")
+        elif options["demo"]:
+            self.stdout.write("          `candor changepassword admin` sets a new password.")
+        if options["demo"]:
+            settings.DEMO_URL = os.environ["CANDOR_DEMO_URL"] = f"{url}/demo"
+            self.stdout.write(EXAMPLE.format(key=_demo_key(), url=url))
+        self.stdout.flush()
+        connection.close()
+        uvicorn.run(
+            "gateway.asgi:application",
+            host=host,
+            port=port,
+            workers=options["workers"],
+            lifespan="on",
+            log_config=None,
+            access_log=False,  # a Gemini key can be in the query
+            server_header=False,
+            timeout_keep_alive=75,
+        )
+
+
+def _check_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except (OSError, OverflowError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        raise CommandError(f"Cannot listen on {host}:{port} ({reason}). Choose another --port or --host.") from None
+
+
+def _check_secret_key() -> None:
+    for provider in Provider.objects.all():
+        if provider.api_key is None:
+            raise CommandError(
+                f"The key of the provider {provider} was stored under another secret key. "
+                "Set CANDOR_SECRET_KEY to that one, or add it to CANDOR_OLD_SECRET_KEYS."
+            )
+
+
+def _demo_key() -> str:
+    """Each start gives the key a new secret, since only its hash is kept."""
+    tenant, _ = Tenant.objects.get_or_create(name="demo")
+    key = tenant.keys.filter(name__startswith="demo-", revoked_at=None, models=["demo-*"]).first()
+    key = key or ApiKey(tenant=tenant, name=f"demo-{secrets.token_hex(2)}", models=["demo-*"])
+    secret = key.set_secret()
+    key.save()
+    return secret

@@ -1,0 +1,91 @@
+"""What a client asked for, read once and ready to be fitted to any route."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import blake2s
+
+from accounts.callers import Caller
+from accounts.database import DatabaseUnavailable
+from accounts.keyring import keyring
+from protocols import translation
+from protocols.failure import invalid
+from protocols.fit.fitting import Fitting
+from protocols.fit.headers import fit_headers
+from protocols.losses import Policy
+from protocols.parts import Text
+from protocols.protocol import Protocol
+from protocols.registry import PROTOCOLS
+from protocols.request import Request
+from protocols.seals import Seals, kept_ids, last_issuer, unseal
+from protocols.wire import Json
+from routing import kept
+from routing.catalog import Route
+from routing.planner import Wishes
+
+SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "x-session-id", "x-session-affinity")
+
+
+@dataclass(slots=True)
+class Order:
+    caller: Caller
+    client: Protocol
+    headers: Mapping[str, str]
+    body: Json = field(default_factory=dict)
+    model: str = ""  # Gemini names these two in its path
+    stream: bool = False
+    counting: bool = False
+    # What a provider has refused once, and so is left out when the request is sent again.
+    state_rejected: bool = False
+    rejected_betas: set[str] = field(default_factory=set)
+    seals: Seals = field(init=False)
+    _kept: dict[str, str | None] = field(default_factory=dict)
+    _unused: Request | None = None
+
+    async def read(self, body: Json) -> Request:
+        """The result is for looking at, until the first fitting uses it up."""
+        self.body, self.seals = body, Seals(keyring(), self.caller.tenant_id)
+        request = self._unused = translation.read(self.client, body, self.counting)
+        self.model, self.stream = self.model or request.model, (self.stream or request.stream) and not self.counting
+        request.stream = self.stream
+        if ids := kept_ids(request):
+            self._kept = dict.fromkeys(ids)
+            try:
+                self._kept.update(await kept.recall(self.caller.tenant_id, ids))
+            except DatabaseUnavailable:
+                pass  # a miss, which is declared
+        unseal(request, self.seals, self._kept)
+        return request
+
+    def wishes(self, request: Request) -> Wishes:
+        policy = self.caller.loss_policy
+        if asked := self.headers.get("x-candor-loss-policy", "").strip().lower():
+            if asked not in list(Policy):
+                raise invalid("x-candor-loss-policy", f"must be one of {', '.join(Policy)}")
+            policy = policy.tightened(Policy(asked))
+        return Wishes(
+            self.caller, self.client.format, policy, self._conversation(request), last_issuer(request), self.fit
+        )
+
+    def fit(self, route: Route) -> Fitting:
+        request, self._unused = self._unused, None
+        if request is None:
+            request = translation.read(self.client, self.body, self.counting)
+            request.stream = self.stream
+            unseal(request, self.seals, self._kept)
+        provider, model = PROTOCOLS[route.format], route.deployment.upstream_model
+        fit = translation.fitted(
+            request, self.client, provider, model, route.capabilities, route.issuer, self.state_rejected
+        )
+        fit_headers(fit, self.headers, self.rejected_betas)
+        return fit
+
+    def _conversation(self, request: Request) -> str:
+        """From the client's session header, or else from how the conversation begins."""
+        name = next(filter(None, map(self.headers.get, SESSION_HEADERS)), None) or request.settings.cache_key
+        if not name:
+            first_prompt = next((message.parts for message in request.messages if message.role == "user"), [])
+            name = "\n".join([part.text[-2000:] for part in (*request.system, *first_prompt) if type(part) is Text])
+        # Keyed, so that a record cannot be used to confirm a guess at a prompt.
+        return blake2s(
+            f"{self.caller.tenant_id} {name}".encode(), digest_size=12, key=keyring().hashing_key
+        ).hexdigest()

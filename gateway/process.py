@@ -1,0 +1,63 @@
+"""What one serving process holds, and the chores that run beside its requests."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from django.conf import settings
+
+from accounts.database import DatabaseUnavailable, query
+from gateway.snapshot import Snapshots
+from gateway.upstream import Upstream
+from routing import kept
+from routing.health import Health
+from telemetry.spool import Spool
+
+log = logging.getLogger(__name__)
+
+
+class Process:
+    def __init__(self) -> None:
+        self.snapshots = Snapshots()
+        self.spool = Spool(settings.HOME / "spool")
+        self.upstream = Upstream()
+        self.health = Health()
+        self._chores: list[asyncio.Task[None]] = []
+
+    async def start(self) -> None:
+        await _attempt(self.snapshots.refresh)
+        chores: list[tuple[float, Callable[[], Awaitable[object]]]] = [
+            (0.5, self.snapshots.refresh),
+            (0.5, self.spool.drain),
+            (5, self.spool.adopt_abandoned),
+            (600, lambda: query(kept.forget_expired)),
+        ]
+        self._chores = [asyncio.create_task(_repeat(seconds, chore)) for seconds, chore in chores]
+
+    async def stop(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        with suppress(DatabaseUnavailable):
+            await self.spool.drain()
+        self.spool.close()
+        await self.upstream.close()
+
+
+async def _repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+    while True:
+        # A failing chore waits longer, so that an outage does not flood the log.
+        await asyncio.sleep(seconds if await _attempt(chore) else max(seconds, 1.5))
+
+
+async def _attempt(chore: Callable[[], Awaitable[object]]) -> bool:
+    try:
+        await chore()
+    except DatabaseUnavailable:
+        log.warning("The database is unavailable.")
+    except Exception:
+        log.exception("A background chore failed.")
+    else:
+        return True
+    return False

@@ -1,0 +1,146 @@
+"""One call to a provider, and its reply on the way to the client. The last bytes are left for the exchange to send."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from accounts.database import DatabaseUnavailable
+from gateway import upstream
+from gateway.delivery import Delivery
+from gateway.order import Order
+from protocols.failure import Failure
+from protocols.fit.fitting import Fitting
+from protocols.provider_errors import read_error_body
+from protocols.reply import Envelope, Reply, Sink
+from protocols.translation import Return
+from protocols.wire import Json, encode
+from routing import kept
+from routing.catalog import Route
+from telemetry.record import Attempt, Error
+from telemetry.redaction import without_keys, without_quotations
+
+MAX_ERROR_BYTES = 64_000
+LAST_BYTES_SECONDS = 0.05
+
+
+class Relay:
+    def __init__(
+        self, order: Order, model: str, route: Route, fit: Fitting, delivery: Delivery, arrived: float
+    ) -> None:
+        self.route, self.fit = route, fit
+        self._order, self._delivery, self._arrived = order, delivery, arrived
+        deployment = route.deployment
+        self.attempt = Attempt(
+            model, route.provider.name, deployment.upstream_model, route.format, deployment.pk, self._now()
+        )
+        self.reply: Return | None = None
+        self.whole: Json | None = None
+
+    @property
+    def output_begun(self) -> bool:
+        return self._delivery.begun and self.reply is not None and self.reply.tally.begun
+
+    async def run(self, calls: upstream.Upstream, envelope: Envelope) -> None:
+        try:
+            try:
+                await self._call(calls, envelope)
+            except upstream.NETWORK_ERRORS as error:
+                raise upstream.failure_of(error) from None
+        except Failure as failure:
+            failure.message = without_keys(failure.message, self.route.api_key)
+            message = without_quotations(failure.message, self.fit.request)
+            self.attempt.error = Error(
+                failure.code, message, failure.param, failure.provider_type, failure.provider_code
+            )
+            raise
+        finally:
+            self._note_end()
+
+    async def _call(self, calls: upstream.Upstream, envelope: Envelope) -> None:
+        order, fit, provider = self._order, self.fit, self.fit.provider
+        sink = self._sink(envelope)
+        reply = self.reply = Return(fit, order.seals, sink)
+        path = provider.path(fit.target.model, "stream" if order.stream else "generate")
+        headers = provider.headers(self.route.api_key or "") | fit.headers
+        response = await calls.send(self.route, path, headers, encode(provider.write_request(fit.request, fit.target)))
+        try:
+            self.attempt.status = response.status
+            self.attempt.upstream_request_id = upstream.request_id(response)
+            if response.status != 200:
+                raise read_error_body(
+                    response.status, await upstream.read_start(response, MAX_ERROR_BYTES), response.headers
+                )
+            if order.stream and not response.headers.get("content-type", "").startswith("application/json"):
+                await self._relay_stream(response, reply)
+            else:
+                reply.whole(await upstream.read_all(response))
+        finally:
+            response.release()  # closes the connection unless the reply was read to its end
+        await self._keep(reply)
+        if isinstance(sink, Reply):
+            self.whole = order.client.write_whole(sink, envelope)
+
+    def _sink(self, envelope: Envelope) -> Sink:
+        delivery = self._delivery
+        if not self._order.stream:
+            return Reply()
+        if not delivery.begun or delivery.writer is None:
+            delivery.stream_through(self._order.client.stream_writer(envelope))
+        assert delivery.writer
+        return delivery.writer
+
+    async def _relay_stream(self, response: upstream.Response, reply: Return) -> None:
+        delivery, read, reader = self._delivery, response.content.readany, reply.reader
+        assert delivery.writer
+        frames, to_keep = delivery.writer.out, reply.handles.to_keep
+        while chunk := await read():
+            reply.feed(chunk)
+            if reader.finished:
+                if not response.content.at_eof() and not reply.stopped:
+                    await self._await_end(response)
+                return
+            if reader.characters > upstream.MAX_REPLY_BYTES:
+                raise upstream.too_long()
+            if frames and reply.tally.begun:
+                if self.attempt.first_token_ms is None:
+                    self.attempt.first_token_ms = self._now()
+                if to_keep:
+                    await self._keep(reply)
+                await delivery.flush()
+        reply.end()
+
+    async def _await_end(self, response: upstream.Response) -> None:
+        """The HTTP body ends a moment after the last event. Waiting for it saves the next call a new connection."""
+        with suppress(*upstream.NETWORK_ERRORS):
+            async with asyncio.timeout(LAST_BYTES_SECONDS):
+                while await response.content.readany():
+                    pass
+
+    async def _keep(self, reply: Return) -> None:
+        if to_keep := reply.handles.to_keep:
+            self._delivery.paused = True
+            try:
+                await kept.keep(self._order.caller.tenant_id, dict(to_keep))
+            except DatabaseUnavailable:
+                self.fit.lose("state", "dropped", "the reasoning state could not be stored for the next turn")
+            self._delivery.paused = False
+            to_keep.clear()
+
+    def _note_end(self) -> None:
+        attempt, reply = self.attempt, self.reply
+        attempt.ended_ms = self._now()
+        if reply is None:
+            return
+        if attempt.first_token_ms is None and reply.tally.begun:
+            attempt.first_token_ms = attempt.ended_ms
+        # A provider bills what it began to answer, and a call that was given up may have been worked on.
+        given_up = attempt.status is None and (attempt.error is None or attempt.error.code == "provider_timeout")
+        if given_up or (
+            attempt.status == 200 and (attempt.error is None or reply.tally.begun or reply.reader.usage.input_tokens)
+        ):
+            attempt.usage = reply.usage
+        if reply.reader.lost_blocks:
+            self.fit.losses.add("output", "dropped", "the reply held a block that the client's protocol cannot carry")
+
+    def _now(self) -> float:
+        return round((time.monotonic() - self._arrived) * 1000, 2)

@@ -1,0 +1,82 @@
+"""Calls to providers. The HTTP client's errors become failures here, and nowhere else."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+import aiohttp
+from yarl import URL
+
+from protocols.failure import Failure, bad_reply
+from routing.catalog import Route
+
+MAX_REPLY_BYTES = 64 * 2**20
+NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, aiohttp.http.HttpProcessingError)
+REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
+Response = aiohttp.ClientResponse
+
+
+class Upstream:
+    def __init__(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30),
+            cookie_jar=aiohttp.DummyCookieJar(),  # a cookie would carry one tenant's trace into another's call
+            headers={"content-type": "application/json", "accept-encoding": "identity", "user-agent": "candor"},
+        )
+
+    async def send(
+        self, route: Route, path: str, headers: Mapping[str, str], body: bytes, method: str = "POST"
+    ) -> Response:
+        """Raises one of NETWORK_ERRORS. The caller closes or releases the response."""
+        if route.api_key is None:
+            raise Failure(502, "provider_misconfigured", "The provider's key was stored under another secret key.")
+        timeout = _timeout(route.deployment.connect_timeout, route.deployment.read_timeout)
+        url = _url(route.base_url + path)
+        return await self._session.request(
+            method, url, headers=headers, data=body, timeout=timeout, allow_redirects=False
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+async def read_start(response: Response, limit: int) -> bytes:
+    pieces, size = [], 0
+    while size <= limit and not response.content.at_eof():
+        pieces.append(await response.content.readany())
+        size += len(pieces[-1])
+    return b"".join(pieces)
+
+
+async def read_all(response: Response) -> bytes:
+    data = await read_start(response, MAX_REPLY_BYTES)
+    if len(data) > MAX_REPLY_BYTES:
+        raise too_long()
+    return data
+
+
+def request_id(response: Response) -> str | None:
+    found = next(filter(None, map(response.headers.get, REQUEST_ID_HEADERS)), None)
+    return found and found[:200].encode("ascii", "replace").decode()
+
+
+def too_long() -> Failure:
+    return bad_reply(f"The provider's reply is longer than {MAX_REPLY_BYTES // 2**20} MB.")
+
+
+def failure_of(error: Exception) -> Failure:
+    """Names no address: only operators may know where providers are."""
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        return bad_reply(f"The provider cannot be reached ({type(error).__name__}).", "provider_unreachable")
+    if isinstance(error, TimeoutError):
+        return Failure(504, "provider_timeout", "The provider was silent for too long.", retryable=True)
+    return bad_reply(f"The connection to the provider broke ({type(error).__name__}).", "stream_cut")
+
+
+@lru_cache(maxsize=4096)
+def _url(text: str) -> URL:
+    return URL(text)
+
+
+@lru_cache(maxsize=256)
+def _timeout(connect: float, read: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(sock_connect=connect, sock_read=read)

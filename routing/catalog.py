@@ -1,0 +1,93 @@
+"""Models and deployments as the request path sees them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from fnmatch import translate
+
+from accounts.callers import Caller
+from protocols.capabilities import Capabilities
+from protocols.failure import Failure
+from protocols.formats import Format
+from routing.capabilities import capabilities_of
+from routing.models import Deployment, Model, Provider
+
+MAX_NAME_LENGTH = 200
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Route:
+    """One deployment, in one of its provider's formats. The rows are read-only here."""
+
+    deployment: Deployment
+    provider: Provider
+    format: Format
+    capabilities: Capabilities
+    base_url: str
+    api_key: str | None = field(repr=False)
+    issuer: str  # who made a piece of state, and so who may have it back
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ServedModel:
+    row: Model
+    name: str
+    accepted_formats: tuple[Format, ...]
+    routes: tuple[Route, ...]
+
+    def routes_for(self, caller: Caller) -> list[Route]:
+        return [route for route in self.routes if route.provider.dedicated_to_id in (None, caller.tenant_id)]
+
+    def open_to(self, caller: Caller) -> bool:
+        return caller.may_use(self.name) and (not self.routes or bool(self.routes_for(caller)))
+
+
+def routes_of(deployment: Deployment) -> list[Route]:
+    provider, preset, routes = deployment.provider, deployment.provider.defaults, []
+    for format in provider.spoken_formats:
+        layers = (preset.capabilities, preset.by_format.get(format, {}), deployment.probed.get(format, {}))
+        capabilities = capabilities_of(format, deployment.upstream_model, *layers, deployment.capabilities)
+        issuer = f"{provider.name}/{format}/{deployment.upstream_model}"
+        routes.append(
+            Route(deployment, provider, format, capabilities, provider.address_for(format), provider.api_key, issuer)
+        )
+    return routes
+
+
+def served(model: Model, deployments: Iterable[Deployment]) -> ServedModel:
+    routes = tuple(route for deployment in deployments if not deployment.disabled for route in routes_of(deployment))
+    return ServedModel(model, model.name, tuple(map(Format, model.accepted_request_formats or Format)), routes)
+
+
+def load_models() -> list[ServedModel]:
+    deployments: dict[int, list[Deployment]] = {}
+    for deployment in Deployment.objects.prefetch_related("provider").order_by("priority", "pk"):
+        deployments.setdefault(deployment.model_id, []).append(deployment)
+    return [served(model, deployments.get(model.pk, ())) for model in Model.objects.all()]
+
+
+class Catalog:
+    def __init__(self, models: Iterable[ServedModel]) -> None:
+        self.models = {model.name: model for model in models}
+        aliases = [(alias, model) for model in self.models.values() for alias in model.row.aliases]
+        self._by_name = dict(aliases) | self.models
+        # The longest pattern is the most particular, so it is tried first.
+        patterns = sorted((pair for pair in aliases if re.search(r"[*?[]", pair[0])), key=lambda pair: -len(pair[0]))
+        self._patterns = [(re.compile(translate(alias)), model) for alias, model in patterns]
+
+    def find(self, name: str, caller: Caller, status: int = 400) -> ServedModel:
+        """A model that the key may not use gets the same answer as one that does not exist."""
+        model = self._by_name.get(name)
+        if model is None and len(name) <= MAX_NAME_LENGTH:
+            model = next((m for pattern, m in self._patterns if pattern.match(name) and m.open_to(caller)), None)
+        if model and model.open_to(caller):
+            return model
+        name = name[:MAX_NAME_LENGTH]
+        close = get_close_matches(name.lower(), [m.name for m in self.usable_by(caller)])
+        hint = f" Did you mean {close[0]!r}?" if close else " GET /v1/models lists those that it may use."
+        message = f"There is no model {name!r} for this key.{hint}"
+        raise Failure(status, "model_not_found", message, "model", details={"did_you_mean": close})
+
+    def usable_by(self, caller: Caller) -> list[ServedModel]:
+        return [m for m in self.models.values() if m.row.lifecycle != Model.Lifecycle.RETIRED and m.open_to(caller)]

@@ -1,0 +1,90 @@
+import os
+
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from accounts.keyring import keyring
+from accounts.models import Tenant, Watched
+from accounts.validators import list_of_text
+from protocols.formats import Format
+from routing import validators
+from routing.presets import NO_PRESET, PRESETS, Preset
+
+KEY_CONTEXT = b"provider key"
+
+
+def preset_choices() -> list[tuple[str, str]]:
+    return [(name, name) for name in PRESETS]
+
+
+class Provider(Watched):
+    name = models.CharField(max_length=100, unique=True)
+    preset = models.CharField(max_length=40, blank=True, choices=preset_choices)
+    base_url = models.CharField(
+        "base URL", max_length=500, blank=True, validators=[validators.base_url], help_text="Default: the preset's."
+    )
+    formats = models.JSONField(
+        default=list, blank=True, validators=[validators.list_of_formats], help_text="Default: the preset's."
+    )
+    encrypted_key = models.TextField(blank=True, editable=False)
+    dedicated_to = models.ForeignKey(
+        Tenant,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        help_text="Only this tenant uses the provider, and may name files and other things that it holds.",
+    )
+    allowed_fields = models.JSONField(
+        default=list,
+        blank=True,
+        validators=[list_of_text],
+        help_text='Guarded request fields that callers may send it, such as ["service_tier"].',
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if not self.address:
+            raise ValidationError({"base_url": "Give a base URL, or a preset that has one."})
+        if not self.formats and not self.defaults.formats:
+            raise ValidationError({"formats": f"Give a preset, or some of these formats: {', '.join(Format)}."})
+
+    @property
+    def defaults(self) -> Preset:
+        return PRESETS.get(self.preset, NO_PRESET)
+
+    @property
+    def address(self) -> str:
+        return (self.base_url or self.defaults.base_url).rstrip("/")
+
+    @property
+    def spoken_formats(self) -> list[Format]:
+        return [Format(name) for name in self.formats] or self.defaults.formats
+
+    def address_for(self, format: Format) -> str:
+        """OpenAI's paths start after the version; the others' include it."""
+        if format in (Format.CHAT, Format.RESPONSES):
+            return self.address
+        return self.address.removesuffix("/v1").removesuffix("/v1beta")
+
+    @property
+    def stored_key(self) -> str | None:
+        """None if it was stored under a secret key that this server lacks."""
+        return keyring().decrypt_text(self.encrypted_key, KEY_CONTEXT) if self.encrypted_key else ""
+
+    def store_key(self, key: str) -> None:
+        key = key.strip()
+        if not key.isascii() or not key.isprintable():
+            raise ValidationError({"api_key": "The key holds a line break or a character that is not ASCII."})
+        if key != self.stored_key:
+            self.encrypted_key = keyring().encrypt_text(key, KEY_CONTEXT) if key else ""
+
+    @property
+    def api_key(self) -> str | None:
+        # A preset's variable is never sent to any address but the preset's own.
+        own_address = self.defaults.key_variable and self.address == self.defaults.base_url
+        return (own_address and os.environ.get(self.defaults.key_variable, "").strip()) or self.stored_key

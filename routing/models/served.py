@@ -1,0 +1,72 @@
+from django.core.validators import MinValueValidator, RegexValidator
+from django.db import models
+
+from accounts.models import Watched
+from accounts.validators import list_of_text
+from routing import validators
+from routing.models.providers import Provider
+
+header_safe = RegexValidator(r"\A[!-~]+\Z", "Use ASCII letters, digits and punctuation, with no spaces.")
+
+
+class Model(Watched):
+    """A name that clients ask for."""
+
+    class Lifecycle(models.TextChoices):
+        ACTIVE = "active"
+        DEPRECATED = "deprecated"
+        RETIRED = "retired"
+
+    name = models.CharField(max_length=200, unique=True, validators=[header_safe])
+    aliases = models.JSONField(
+        default=list, blank=True, validators=[list_of_text], help_text='Other names or patterns, such as ["claude-*"].'
+    )
+    fallbacks = models.JSONField(
+        default=list, blank=True, validators=[list_of_text], help_text="Models to try, in order, when this one fails."
+    )
+    accepted_request_formats = models.JSONField(
+        default=list, blank=True, validators=[validators.list_of_formats], help_text="Default: all four."
+    )
+    lifecycle = models.CharField(max_length=12, choices=Lifecycle, default=Lifecycle.ACTIVE)
+    successor = models.CharField(max_length=200, blank=True, help_text="The model to use once this one is deprecated.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Deployment(Watched):
+    """One provider's model, serving under a name."""
+
+    model = models.ForeignKey(Model, models.CASCADE, related_name="deployments")
+    provider = models.ForeignKey(Provider, models.PROTECT, related_name="deployments")
+    upstream_model = models.CharField(max_length=200, help_text="The provider's name for the model.")
+    priority = models.IntegerField(default=0, help_text="Lower goes first.")
+    weight = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1)])
+    disabled = models.BooleanField(default=False)
+    capabilities = models.JSONField(
+        default=dict,
+        blank=True,
+        validators=[validators.known_capabilities],
+        help_text='Overrides of what the preset and the probe say, such as {"images": false}.',
+    )
+    probed = models.JSONField(default=dict, blank=True, editable=False)  # capabilities, by format
+    connect_timeout = models.FloatField(default=5, validators=[MinValueValidator(0.01)], help_text="Seconds.")
+    read_timeout = models.FloatField(
+        default=600, validators=[MinValueValidator(0.01)], help_text="Seconds of silence before a call is given up."
+    )
+    retry_after_timeout = models.BooleanField(
+        default=False, help_text="A call that timed out may have been generated and billed, so this is off by default."
+    )
+
+    class Meta:
+        ordering = ["model__name", "priority", "pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["model", "provider", "upstream_model"], name="distinct_deployments")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.upstream_model}"

@@ -1,0 +1,3 @@
+from telemetry.models.records import RequestRecord
+
+__all__ = ["RequestRecord"]

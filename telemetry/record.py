@@ -1,0 +1,75 @@
+"""A request's record while the request runs. It holds no prompt, output or key."""
+
+import os
+import time
+from typing import Literal
+
+from msgspec import Struct, field
+
+from protocols.losses import Loss
+from protocols.usage import Usage
+from protocols.wire import Json
+
+State = Literal["completed", "failed", "disconnected"]
+
+
+def new_id() -> str:
+    """Ordered by time, so that new rows land together in the index."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+
+
+class Error(Struct):
+    code: str
+    message: str
+    param: str | None = None
+    provider_type: str | None = None
+    provider_code: str | None = None
+
+
+class Attempt(Struct):
+    """One call to a provider. Times are milliseconds since the request arrived."""
+
+    model: str
+    provider: str
+    upstream_model: str
+    format: str
+    deployment_id: int | None
+    started_ms: float
+    first_token_ms: float | None = None
+    ended_ms: float | None = None
+    status: int | None = None
+    upstream_request_id: str | None = None
+    usage: Usage | None = None  # None where the provider generated nothing
+    error: Error | None = None
+
+
+class Details(Struct):
+    """The part of a record that is read only with its request."""
+
+    attempts: list[Attempt] = []
+    losses: list[Loss] = []
+    error: Error | None = None
+    routes: list[tuple[str, str, str]] = []  # each candidate's deployment and format, and why it won or lost
+    finish_reason: str | None = None
+    reply: list[list[object]] = []  # the shape of what the client was given
+    unknown_events: int = 0
+    shape_received: Json | None = None
+    shape_sent: Json | None = None
+
+
+class Record(Struct):
+    id: str
+    started: float
+    tenant_id: int
+    key_id: int | None
+    key_prefix: str
+    client_format: str
+    operation: str
+    state: State = "disconnected"
+    status: int = 499
+    stream: bool = False
+    requested_model: str = ""
+    model: str = ""
+    conversation: str = ""
+    duration_ms: float = 0
+    details: Details = field(default_factory=Details)

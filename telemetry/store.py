@@ -1,0 +1,70 @@
+"""Writing records to the database, in batches that are safe to repeat."""
+
+import logging
+from datetime import UTC, datetime
+
+from django.db import DataError, IntegrityError, connection, transaction
+
+from protocols.wire import encode
+from telemetry.models.records import USAGE, RequestRecord
+from telemetry.record import Record
+
+log = logging.getLogger(__name__)
+
+
+def store(records: list[Record]) -> None:
+    rows = [_row(record) for record in records]
+    try:
+        _insert(rows)
+    except (DataError, IntegrityError, ValueError, OverflowError):
+        for row in rows:
+            try:
+                _insert([row])
+            except (DataError, IntegrityError, ValueError, OverflowError) as error:
+                log.error("The record of request %s cannot be stored: %s", row["id"], type(error).__name__)
+
+
+def _insert(rows: list[dict[str, object]]) -> None:
+    if not rows:
+        return
+    # Building model instances would cost more than the rest of a request.
+    columns = ", ".join(map(connection.ops.quote_name, rows[0]))
+    places = ", ".join(["%s"] * len(rows[0]))
+    statement = f"INSERT INTO {RequestRecord._meta.db_table} ({columns}) VALUES ({places}) ON CONFLICT DO NOTHING"
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.executemany(statement, [tuple(row.values()) for row in rows])  # type: ignore[misc]
+
+
+def _row(record: Record) -> dict[str, object]:
+    details = record.details
+    last = details.attempts[-1] if details.attempts else None
+    used = [attempt.usage for attempt in details.attempts if attempt.usage]
+    started = datetime.fromtimestamp(record.started, UTC)
+    return {
+        "id": record.id,
+        "started_at": started if connection.features.supports_timezones else str(started.replace(tzinfo=None)),
+        "tenant_id": record.tenant_id,
+        "key_id": record.key_id,
+        "key_prefix": record.key_prefix,
+        "client_format": record.client_format,
+        "operation": record.operation,
+        "stream": record.stream,
+        "state": record.state,
+        "status": record.status,
+        "error_code": details.error.code if details.error else "",
+        "requested_model": _text(record.requested_model),
+        "model": record.model,
+        "deployment_id": last and last.deployment_id,
+        "provider_format": last.format if last else "",
+        "upstream_request_id": _text(last.upstream_request_id or "") if last else "",
+        "conversation": record.conversation,
+        "duration_ms": record.duration_ms,
+        "first_token_ms": last and last.first_token_ms,
+        **{name: sum([getattr(usage, name) for usage in used]) for name in USAGE},
+        "usage_estimated": any(usage.estimated for usage in used),
+        "details": encode(details).replace(b"\\u0000", b"\\ufffd").decode(),  # Postgres stores no NUL
+    }
+
+
+def _text(text: str) -> str:
+    return text[:200].replace("\0", "\ufffd")
