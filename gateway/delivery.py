@@ -1,4 +1,4 @@
-"""The client's side of an exchange. Headers wait for the first content, so that failover and real statuses stay possible."""
+"""The client's side of an exchange. Headers wait for the first content, which keeps failover possible."""
 
 import asyncio
 import math

@@ -22,7 +22,8 @@ MAX_MODELS_SUGGESTED, MAX_MODELS_WEIGHED = 3, 8
 # The deployment's fault or its operator's, though trying it again would not help.
 BROKEN = ("provider_refused_key", "provider_misconfigured")
 _STATE_REJECTED = re.compile(
-    r"signature|encrypted.content|thinking.{1,9}block|redacted_thinking|reasoning.(content|item)|item .{1,80} not found|of type .reasoning",
+    r"signature|encrypted.content|thinking.{1,9}block|redacted_thinking"
+    r"|reasoning.(content|item)|item .{1,80} not found|of type .reasoning",
     re.I,
 )
 

@@ -1,6 +1,7 @@
 """What a client asked for, read once and ready to be fitted to any route."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2s
 
@@ -49,10 +50,8 @@ class Order:
         request.stream = self.stream
         if ids := kept_ids(request):
             self._kept = dict.fromkeys(ids)
-            try:
+            with suppress(DatabaseUnavailable):  # then each is a miss, which is declared
                 self._kept.update(await kept.recall(self.caller.tenant_id, ids))
-            except DatabaseUnavailable:
-                pass  # a miss, which is declared
         unseal(request, self.seals, self._kept)
         return request
 

@@ -48,7 +48,8 @@ class Process:
 async def _repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
     while True:
         # A failing chore waits longer, so that an outage does not flood the log.
-        await asyncio.sleep(seconds if await _attempt(chore) else max(seconds, 1.5))
+        worked = await _attempt(chore)
+        await asyncio.sleep(seconds if worked else max(seconds, 1.5))
 
 
 async def _attempt(chore: Callable[[], Awaitable[object]]) -> bool:

@@ -89,7 +89,8 @@ def _unseal_message(message: Message, seals: Seals, kept: Mapping[str, str | Non
 def _states(contents: Contents | None, source: Json | None) -> list[Reasoning]:
     if contents is None:
         return [Reasoning(issuer="")]
-    return [Reasoning(state=state, source=source, issuer=contents.issuer) for state in contents.states or [None]]
+    states = [Reasoning(state=state, source=source, issuer=contents.issuer) for state in contents.states]
+    return states or [Reasoning(issuer=contents.issuer)]
 
 
 def last_issuer(request: Request) -> str | None:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from django.db import DataError, IntegrityError, connection, transaction
 
-from protocols.wire import encode
+from protocols.wire import Json, encode
 from telemetry.models.records import USAGE, RequestRecord
 from telemetry.record import Record
 
@@ -24,7 +24,7 @@ def store(records: list[Record]) -> None:
                 log.error("The record of request %s cannot be stored: %s", row["id"], type(error).__name__)
 
 
-def _insert(rows: list[dict[str, object]]) -> None:
+def _insert(rows: list[Json]) -> None:
     if not rows:
         return
     # Building model instances would cost more than the rest of a request.
@@ -32,10 +32,10 @@ def _insert(rows: list[dict[str, object]]) -> None:
     places = ", ".join(["%s"] * len(rows[0]))
     statement = f"INSERT INTO {RequestRecord._meta.db_table} ({columns}) VALUES ({places}) ON CONFLICT DO NOTHING"
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.executemany(statement, [tuple(row.values()) for row in rows])  # type: ignore[misc]
+        cursor.executemany(statement, [tuple(row.values()) for row in rows])
 
 
-def _row(record: Record) -> dict[str, object]:
+def _row(record: Record) -> Json:
     details = record.details
     last = details.attempts[-1] if details.attempts else None
     used = [attempt.usage for attempt in details.attempts if attempt.usage]

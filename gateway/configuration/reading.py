@@ -62,7 +62,7 @@ class _Reader:
         )
 
     def _section(self, node: yaml.MappingNode, line: int) -> Section:
-        section, inherited = Section(), {}
+        section, inherited = Section(), Section()
         section.line = line
         for key, item in node.value:
             name, value = re.sub(r"[-\s]", "_", str(key.value).strip().lower()), self.value(item)

@@ -20,7 +20,7 @@ def write_whole(reply: Reply, envelope: Envelope) -> Json:
     source = reply.end.source or {}
     first, *others = source.get("choices") or [{}]
     given = first.get("message") or {}
-    message = without(given, "tool_calls") | {"role": "assistant", "content": None, "refusal": None}
+    message: Json = without(given, "tool_calls") | {"role": "assistant", "content": None, "refusal": None}
     texts: dict[str, list[str]] = {}
     for part in reply.parts:
         if isinstance(part, Call):

@@ -82,7 +82,7 @@ def _messages(message: Message, native: bool) -> list[Json]:
     if message.role != "assistant":
         role = "user" if message.role == "user" else kept.get("role", "system")
         return [kept | {"role": role, "content": _content(message.parts, native)}]
-    written = kept | {"role": "assistant", "content": _content(message.parts, native) or None}
+    written: Json = kept | {"role": "assistant", "content": _content(message.parts, native) or None}
     for part in message.parts:
         if type(part) is Call:
             written.setdefault("tool_calls", []).append(_call(part, native))

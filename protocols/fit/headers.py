@@ -1,4 +1,4 @@
-"""The client's headers pass by allow-list, and only on a native route. A beta flag goes with its fields or not at all."""
+"""Headers pass by allow-list, and only on a native route. A beta flag goes with its fields or not at all."""
 
 from collections.abc import Mapping, Set
 

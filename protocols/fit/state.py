@@ -84,6 +84,7 @@ def fit_call_ids(fit: Fitting) -> None:
                 fit.call_ids.add(given)
                 if part.id != given:
                     renamed.add(id(part))
+                    fit.request.untidy |= not part.id  # with no ID, only the order links a result
                     message.changed = True
             elif type(part) is Result and id(part.call) in renamed:
                 message.changed = True

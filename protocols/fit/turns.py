@@ -47,7 +47,8 @@ def _tidy_answer(message: Message, fit: Fitting) -> None:
     if fit.client.format is Format.GEMINI and not fit.native:
         # Its clients keep each streamed piece of text as a part.
         parts = []
-        for is_text, run in groupby(message.parts, lambda part: type(part) is Text):
+        for is_text, group in groupby(message.parts, lambda part: type(part) is Text):
+            run = list(group)
             parts += [Text("".join([part.text for part in run if type(part) is Text]))] if is_text else run
     if fit.client.state_slot != "reasoning" and fit.provider.state_slot == "reasoning":
         parts = sorted(parts, key=lambda part: type(part) is not Reasoning)  # it came back on a call

@@ -44,9 +44,9 @@ def write_request(request: Request, target: Target) -> Json:
 def _without_thinking_edits(body: Json) -> Json:
     """Anthropic refuses an edit that clears thinking where there is no thinking."""
     match body.get("context_management"):
-        case {"edits": list(edits)} as management:
+        case {"edits": list(edits)}:
             kept = [edit for edit in edits if "clear_thinking" not in str(edit)]
-            return {"context_management": {**management, "edits": kept}}
+            return {"context_management": body["context_management"] | {"edits": kept}}
     return {}
 
 

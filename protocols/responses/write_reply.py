@@ -53,7 +53,7 @@ class ResponsesWriter(StreamWriter):
 
     def start(self, source: Json | None) -> None:
         if not self._sequence:
-            response = _response(self.envelope, source) | {"status": "in_progress", "output": [], "usage": None}
+            response: Json = _response(self.envelope, source) | {"status": "in_progress", "output": [], "usage": None}
             self._write("response.created", {"response": response})
             self._write("response.in_progress", {"response": response})
 
