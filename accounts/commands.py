@@ -1,11 +1,14 @@
 """The base of Candor's own commands."""
 
+import os
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+
+from accounts import audit
 
 
 class Command(BaseCommand):
@@ -20,7 +23,8 @@ class Command(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> Any:
         migrate()
         try:
-            return super().execute(*args, **options)
+            with audit.acting(self.__module__.rpartition(".")[2], lambda: os.environ.get("USER", "")):
+                return super().execute(*args, **options)
         except ValidationError as error:
             raise CommandError(sentence(error)) from None
 

@@ -1,5 +1,7 @@
+from accounts.models.audit import AuditEntry
 from accounts.models.keys import ApiKey
+from accounts.models.members import ManagementToken, Member
 from accounts.models.revision import Revision, Watched
 from accounts.models.tenants import Tenant
 
-__all__ = ["ApiKey", "Revision", "Tenant", "Watched"]
+__all__ = ["ApiKey", "AuditEntry", "ManagementToken", "Member", "Revision", "Tenant", "Watched"]
