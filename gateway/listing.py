@@ -6,6 +6,7 @@ from accounts.callers import Caller
 from protocols.formats import Format
 from protocols.wire import Json
 from routing.catalog import ServedModel
+from routing.matrix import Column, best, column
 
 
 def model_list(models: list[ServedModel], caller: Caller, format: Format) -> Json:
@@ -39,12 +40,19 @@ def model_entry(model: ServedModel, caller: Caller, format: Format) -> Json:
 
 def _about(model: ServedModel, caller: Caller) -> Json:
     routes = model.routes_for(caller)
+    columns: dict[Format, list[Column]] = {}
+    for route in routes:
+        columns.setdefault(route.format, []).append(column(route.deployment, route.format))
+    contexts = [route.capabilities.context_tokens for route in routes]
     outputs = [route.capabilities.max_output_tokens for route in routes]
     return {
         "accepted_request_formats": model.accepted_formats,
-        "native_formats": list(dict.fromkeys(route.format for route in routes)),
-        "capabilities": {route.format: to_builtins(route.capabilities) for route in reversed(routes)},
+        "native_formats": list(columns),
+        "capabilities": {format: to_builtins(best(cells)) for format, cells in columns.items()},
         "pricing": None,
-        "limits": {"context_tokens": None, "output_tokens": min(filter(None, outputs), default=None)},
+        "limits": {
+            "context_tokens": min(filter(None, contexts), default=None),
+            "output_tokens": min(filter(None, outputs), default=None),
+        },
         "lifecycle": {"status": model.row.lifecycle, "successor": model.row.successor or None},
     }

@@ -21,6 +21,8 @@ class Capabilities(Struct, frozen=True, forbid_unknown_fields=True):
     # Tools and output
     tools: bool = True
     tool_forms: bool = True  # freeform, namespaced and deferred tools, on a native route
+    hosted_tools: bool = True  # those of its own protocol
+    parallel_calls: bool = True
     strict_tools: bool = True
     forced_choice: bool = True
     parallel_switch: bool = True
@@ -29,7 +31,12 @@ class Capabilities(Struct, frozen=True, forbid_unknown_fields=True):
     stop: bool = True
     sampling: Literal["always", "without_reasoning", "never"] = "always"
     temperature_with_top_p: bool = True
+
+    # Limits and state
+    context_tokens: Annotated[int, Meta(gt=0)] | None = None
     max_output_tokens: Annotated[int, Meta(gt=0)] | None = None
+    caching: bool = True
+    stored_state: bool = False  # it continues a response by its ID
 
     # Reasoning
     reasoning: ReasoningMode | None = None  # unknown: kept on a native route, else the protocol's usual mode

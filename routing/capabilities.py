@@ -1,14 +1,16 @@
-"""A deployment's capabilities: its protocol's and its model family's, under the preset's and the operator's."""
+"""A deployment's capabilities: the operator's word over the probe's, over the preset's and the model family's."""
 
 import re
-from collections.abc import Mapping
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from protocols.capabilities import Capabilities
 from protocols.formats import Format
+from routing.models import Deployment
+
+Source = Literal["preset", "probe", "operator"]
 
 
 class Rule(msgspec.Struct, forbid_unknown_fields=True):
@@ -20,9 +22,17 @@ class Rule(msgspec.Struct, forbid_unknown_fields=True):
 RULES = msgspec.yaml.decode(files("routing").joinpath("families.yaml").read_bytes(), type=list[Rule])
 
 
-def capabilities_of(format: Format, upstream_model: str, *overrides: Mapping[str, Any]) -> Capabilities:
-    """Later overrides win. Raises msgspec.ValidationError for an unknown name or a wrong value."""
-    known = [rule.capabilities for rule in RULES if format in rule.formats and re.search(rule.model, upstream_model)]
-    return msgspec.convert(
-        {name: value for layer in (*known, *overrides) for name, value in layer.items()}, Capabilities
-    )
+def statements(deployment: Deployment, format: Format) -> dict[str, tuple[Any, Source]]:
+    """For each capability of which anything is known: the last word on it, and whose that is."""
+    preset, model = deployment.provider.defaults, deployment.upstream_model
+    family = [rule.capabilities for rule in RULES if format in rule.formats and re.search(rule.model, model)]
+    layers: dict[Source, list[dict[str, Any]]] = {
+        "preset": [*family, preset.capabilities, preset.by_format.get(format, {})],
+        "probe": [deployment.probed.get(format, {})],
+        "operator": [deployment.capabilities],
+    }
+    return {name: (value, source) for source in layers for layer in layers[source] for name, value in layer.items()}
+
+
+def capabilities_of(deployment: Deployment, format: Format) -> Capabilities:
+    return msgspec.convert({name: value for name, (value, _) in statements(deployment, format).items()}, Capabilities)

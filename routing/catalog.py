@@ -44,10 +44,9 @@ class ServedModel:
 
 
 def routes_of(deployment: Deployment) -> list[Route]:
-    provider, preset, routes = deployment.provider, deployment.provider.defaults, []
+    provider, routes = deployment.provider, []
     for format in provider.spoken_formats:
-        layers = (preset.capabilities, preset.by_format.get(format, {}), deployment.probed.get(format, {}))
-        capabilities = capabilities_of(format, deployment.upstream_model, *layers, deployment.capabilities)
+        capabilities = capabilities_of(deployment, format)
         issuer = f"{provider.name}/{format}/{deployment.upstream_model}"
         routes.append(
             Route(deployment, provider, format, capabilities, provider.address_for(format), provider.api_key, issuer)

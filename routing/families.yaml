@@ -3,13 +3,13 @@
 
 # Protocols
 - formats: [openai_chat_completions]
-  capabilities: {video: false, media_in_results: false}
+  capabilities: {video: false, media_in_results: false, stored_state: false}
 - formats: [openai_responses]
   capabilities: {video: false, stop: false, late_instructions: true}
 - formats: [anthropic_messages]
-  capabilities: {audio: false, video: false, json_mode: false, sampling: without_reasoning}
+  capabilities: {audio: false, video: false, json_mode: false, stored_state: false, sampling: without_reasoning}
 - formats: [gemini_generate_content]
-  capabilities: {late_instructions: false, parallel_switch: false, call_signatures: true}
+  capabilities: {late_instructions: false, parallel_switch: false, call_signatures: true, stored_state: false}
 
 # OpenAI
 - model: '\b(gpt-3\.5|gpt-4|chatgpt-4o)'

@@ -7,6 +7,7 @@ openai:
   formats: [openai_responses, openai_chat_completions]
   by_format:
     openai_chat_completions: {max_tokens_field: max_completion_tokens, late_instructions: true, replay_reasoning: false}
+    openai_responses: {stored_state: true}
 
 anthropic:
   base_url: https://api.anthropic.com

@@ -14,7 +14,10 @@ def fit_cache_marks(fit: Fitting) -> None:
     for place, holder in enumerate(marked):
         cache = holder.cache or {}
         field = "prompt_cache_breakpoint" if "mode" in cache else "cache_control"
-        if target is Format.GEMINI or (target is not Format.MESSAGES and "mode" not in cache):
+        if not fit.can.caching:
+            fit.losses.add(field, "dropped", "the provider has no prompt cache")
+            holder.cache = None
+        elif target is Format.GEMINI or (target is not Format.MESSAGES and "mode" not in cache):
             fit.losses.add(field, "dropped", "the provider decides for itself what to cache")
             holder.cache = None
         elif target is Format.MESSAGES and place < len(marked) - MAX_MARKS:
@@ -24,7 +27,7 @@ def fit_cache_marks(fit: Fitting) -> None:
             holder.cache = MARK
             if cache.get("ttl"):
                 fit.losses.add(f"{field}.ttl", "approximated", "the provider's usual lifetime applies")
-    if target is Format.MESSAGES and not marked and fit.can.automatic_cache_marks:
+    if target is Format.MESSAGES and not marked and fit.can.caching and fit.can.automatic_cache_marks:
         _add_marks(fit)
 
 

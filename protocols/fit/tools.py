@@ -62,7 +62,7 @@ def _pass_as_they_are(fit: Fitting) -> bool:
         can.tools
         and (can.strict_tools or not tool.strict)
         and (can.tool_forms or not (tool.namespace or tool.deferred or tool.kind in ("freeform", "search")))
-        and (tool.kind == "hosted" or tool.namespace or legal(tool.name))
+        and (can.hosted_tools if tool.kind == "hosted" else tool.namespace or legal(tool.name))
         for tool in request.tools
     )
 
@@ -86,7 +86,7 @@ def _available(fit: Fitting) -> list[Tool]:
 
 
 def _chosen(fit: Fitting, tools: list[Tool]) -> list[Tool]:
-    settings, forced = fit.request.settings, False
+    settings, hosts = fit.request.settings, fit.native and fit.can.hosted_tools
     if (choice := settings.choice) and choice.names:
         wanted = set(choice.names)
         named = [tool for tool in tools if tool.name in wanted or tool.namespace in wanted]
@@ -95,7 +95,7 @@ def _chosen(fit: Fitting, tools: list[Tool]) -> list[Tool]:
                 fit.client.spelling["choice"], f"names {choice.names[0][:80]!r}, which is not among the tools"
             )
         forced = choice.mode == "required" and len(named) == 1 and named[0].name in wanted
-        if not forced or (named[0].kind == "hosted" and not fit.native):
+        if not forced or (named[0].kind == "hosted" and not hosts):
             tools, settings.choice = named, Choice(choice.mode)
             fit.lose("choice", "emulated", "only the allowed tools are sent")
         else:
@@ -103,7 +103,7 @@ def _chosen(fit: Fitting, tools: list[Tool]) -> list[Tool]:
     if tools and not fit.can.tools:
         fit.losses.add("tools", "dropped", "the model cannot call tools", "breaking")
         return []
-    if fit.native:
+    if hosts:
         return tools
     own = [tool for tool in tools if tool.kind != "hosted"]
     for tool in tools:
