@@ -4,13 +4,15 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from django.conf import settings
+from django.db import InterfaceError, OperationalError, connection
 
-from accounts.database import DatabaseUnavailable, query
+from accounts.database import DatabaseUnavailable
+from gateway.jobs import JOBS
 from gateway.snapshot import Snapshots
 from gateway.upstream import Upstream
-from routing import kept
 from routing.health import Health
 from telemetry.spool import Spool
 
@@ -31,8 +33,9 @@ class Process:
             (0.5, self.snapshots.refresh),
             (0.5, self.spool.drain),
             (5, self.spool.adopt_abandoned),
-            (600, lambda: query(kept.forget_expired)),
         ]
+        if not settings.REDIS_URL:
+            chores += [(seconds, partial(asyncio.to_thread, _run_job, job)) for job, seconds in JOBS.items()]
         self._chores = [asyncio.create_task(_repeat(seconds, chore)) for seconds, chore in chores]
 
     async def stop(self) -> None:
@@ -43,6 +46,16 @@ class Process:
             await self.spool.drain()
         self.spool.close()
         await self.upstream.close()
+
+
+def _run_job(job: Callable[[], object]) -> None:
+    """Outside the requests' pool of database threads, which a long job would hold up."""
+    try:
+        job()
+    except (OperationalError, InterfaceError) as error:
+        raise DatabaseUnavailable from error
+    finally:
+        connection.close()
 
 
 async def _repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:

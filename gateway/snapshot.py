@@ -22,7 +22,8 @@ class Snapshot:
     catalog: Catalog
 
     def caller(self, secret: str) -> Caller | None:
-        return self.callers.get(digest_of(secret))
+        caller = self.callers.get(digest_of(secret))
+        return caller if caller and time.time() < caller.expires else None
 
 
 class Snapshots:

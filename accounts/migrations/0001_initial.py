@@ -1,6 +1,8 @@
 import accounts.validators
 import django.core.serializers.json
+import django.core.validators
 import django.db.models.deletion
+from decimal import Decimal
 from django.conf import settings
 from django.db import migrations, models
 
@@ -25,6 +27,11 @@ class Migration(migrations.Migration):
             name='Tenant',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('requests_per_minute', models.PositiveIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('tokens_per_minute', models.PositiveIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('concurrent_requests', models.PositiveIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('budget_usd', models.DecimalField(blank=True, decimal_places=6, max_digits=15, null=True, validators=[django.core.validators.MinValueValidator(Decimal('0'))], verbose_name='budget (USD)')),
+                ('budget_period', models.CharField(choices=[('day', 'Day'), ('week', 'Week'), ('month', 'Month'), ('total', 'Total')], default='month', help_text='By the calendar, in UTC. A week begins on Monday.', max_length=5)),
                 ('name', models.CharField(max_length=100, unique=True)),
                 ('disabled', models.BooleanField(default=False, help_text='None of its keys work.')),
                 ('allow_storage', models.BooleanField(default=True, help_text='If off, no response or conversation is stored, here or at a provider.')),
@@ -85,12 +92,24 @@ class Migration(migrations.Migration):
             name='ApiKey',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('requests_per_minute', models.PositiveIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('tokens_per_minute', models.PositiveIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('concurrent_requests', models.PositiveIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('budget_usd', models.DecimalField(blank=True, decimal_places=6, max_digits=15, null=True, validators=[django.core.validators.MinValueValidator(Decimal('0'))], verbose_name='budget (USD)')),
+                ('budget_period', models.CharField(choices=[('day', 'Day'), ('week', 'Week'), ('month', 'Month'), ('total', 'Total')], default='month', help_text='By the calendar, in UTC. A week begins on Monday.', max_length=5)),
                 ('name', models.CharField(max_length=100)),
                 ('prefix', models.CharField(db_index=True, editable=False, max_length=14)),
                 ('secret_sha256', models.CharField(editable=False, max_length=64, unique=True)),
                 ('models', models.JSONField(blank=True, default=list, help_text='Names or patterns, such as ["coder", "small-*"]. An empty list allows every model.', validators=[accounts.validators.list_of_text], verbose_name='allowed models')),
                 ('loss_policy', models.CharField(choices=[('strict', 'strict'), ('declare', 'declare'), ('lenient', 'lenient')], default='declare', max_length=10)),
+                ('owner', models.CharField(blank=True, help_text='Whom to ask about this key.', max_length=200)),
+                ('tags', models.JSONField(blank=True, default=list, help_text='Such as ["ci", "search"].', validators=[accounts.validators.list_of_text])),
+                ('disabled', models.BooleanField(default=False, help_text='Unlike revoking, this can be undone.')),
+                ('expires_at', models.DateTimeField(blank=True, null=True)),
+                ('previous_sha256', models.CharField(blank=True, db_index=True, editable=False, max_length=64)),
+                ('previous_expires_at', models.DateTimeField(editable=False, null=True)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('last_used_at', models.DateTimeField(editable=False, null=True)),
                 ('revoked_at', models.DateTimeField(editable=False, null=True)),
                 ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='keys', to='accounts.tenant')),
             ],

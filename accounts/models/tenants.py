@@ -1,9 +1,10 @@
 from django.db import models
 
+from accounts.models.limited import Limited
 from accounts.models.revision import Watched
 
 
-class Tenant(Watched):
+class Tenant(Watched, Limited):
     name = models.CharField(max_length=100, unique=True)
     disabled = models.BooleanField(default=False, help_text="None of its keys work.")
     allow_storage = models.BooleanField(

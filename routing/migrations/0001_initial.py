@@ -2,6 +2,7 @@ import accounts.validators
 import django.core.validators
 import django.db.models.deletion
 import routing.models.providers
+import routing.prices
 import routing.validators
 from django.db import migrations, models
 
@@ -64,12 +65,16 @@ class Migration(migrations.Migration):
             name='Deployment',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('requests_per_minute', models.PositiveIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('tokens_per_minute', models.PositiveIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('concurrent_requests', models.PositiveIntegerField(blank=True, null=True, validators=[django.core.validators.MinValueValidator(1)])),
                 ('upstream_model', models.CharField(help_text="The provider's name for the model.", max_length=200)),
                 ('priority', models.IntegerField(default=0, help_text='Lower goes first.')),
                 ('weight', models.PositiveIntegerField(default=1, validators=[django.core.validators.MinValueValidator(1)])),
                 ('disabled', models.BooleanField(default=False)),
                 ('capabilities', models.JSONField(blank=True, default=dict, help_text='Overrides of what the preset and the probe say, such as {"images": false}.', validators=[routing.validators.known_capabilities])),
                 ('probed', models.JSONField(blank=True, default=dict, editable=False)),
+                ('pricing', models.JSONField(blank=True, default=dict, help_text='USD for a million tokens, such as {"input": "0.2", "output": "0.8"}. Default: the list price.', validators=[routing.prices.valid_pricing])),
                 ('connect_timeout', models.FloatField(default=5, help_text='Seconds.', validators=[django.core.validators.MinValueValidator(0.01)])),
                 ('read_timeout', models.FloatField(default=600, help_text='Seconds of silence before a call is given up.', validators=[django.core.validators.MinValueValidator(0.01)])),
                 ('retry_after_timeout', models.BooleanField(default=False, help_text='A call that timed out may have been generated and billed, so this is off by default.')),

@@ -2,9 +2,11 @@ from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 
 from accounts.models import Watched
+from accounts.models.limited import RateLimited
 from accounts.validators import list_of_text
 from routing import validators
 from routing.models.providers import Provider
+from routing.prices import valid_pricing
 
 header_safe = RegexValidator(r"\A[!-~]+\Z", "Use ASCII letters, digits and punctuation, with no spaces.")
 
@@ -38,7 +40,7 @@ class Model(Watched):
         return self.name
 
 
-class Deployment(Watched):
+class Deployment(Watched, RateLimited):
     """One provider's model, serving under a name."""
 
     model = models.ForeignKey(Model, models.CASCADE, related_name="deployments")
@@ -54,6 +56,12 @@ class Deployment(Watched):
         help_text='Overrides of what the preset and the probe say, such as {"images": false}.',
     )
     probed = models.JSONField(default=dict, blank=True, editable=False)  # capabilities, by format
+    pricing = models.JSONField(
+        default=dict,
+        blank=True,
+        validators=[valid_pricing],
+        help_text='USD for a million tokens, such as {"input": "0.2", "output": "0.8"}. Default: the list price.',
+    )
     connect_timeout = models.FloatField(default=5, validators=[MinValueValidator(0.01)], help_text="Seconds.")
     read_timeout = models.FloatField(
         default=600, validators=[MinValueValidator(0.01)], help_text="Seconds of silence before a call is given up."

@@ -1,4 +1,7 @@
+import accounts.money
 import django.db.models.deletion
+import django.utils.timezone
+from decimal import Decimal
 from django.db import migrations, models
 
 
@@ -12,6 +15,17 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name='BudgetAlert',
+            fields=[
+                ('id', models.CharField(max_length=100, primary_key=True, serialize=False, verbose_name='ID')),
+                ('payload', models.JSONField()),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('attempts', models.PositiveSmallIntegerField(default=0)),
+                ('due_at', models.DateTimeField(default=django.utils.timezone.now, null=True)),
+                ('delivered_at', models.DateTimeField(null=True)),
+            ],
+        ),
         migrations.CreateModel(
             name='RequestRecord',
             fields=[
@@ -37,6 +51,9 @@ class Migration(migrations.Migration):
                 ('output_tokens', models.BigIntegerField()),
                 ('reasoning_tokens', models.BigIntegerField()),
                 ('usage_estimated', models.BooleanField()),
+                ('cost_usd', accounts.money.UsdField(null=True, verbose_name='cost (USD)')),
+                ('unpriced', models.BooleanField(db_default=False)),
+                ('rolled_up', models.BooleanField(db_default=False)),
                 ('details', models.JSONField()),
                 ('deployment', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='routing.deployment')),
                 ('key', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.apikey')),
@@ -45,7 +62,35 @@ class Migration(migrations.Migration):
             options={
                 'verbose_name': 'request',
                 'ordering': ['-id'],
-                'indexes': [models.Index(fields=['tenant', '-id'], name='telemetry_r_tenant__cd867b_idx'), models.Index(fields=['upstream_request_id'], name='telemetry_r_upstrea_3e5611_idx')],
+                'indexes': [models.Index(fields=['tenant', '-id'], name='telemetry_r_tenant__cd867b_idx'), models.Index(fields=['upstream_request_id'], name='telemetry_r_upstrea_3e5611_idx'), models.Index(condition=models.Q(('rolled_up', False)), fields=['id'], name='records_to_roll_up')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Rollup',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('span', models.CharField(choices=[('hour', 'Hour'), ('day', 'Day')], max_length=4)),
+                ('start', models.DateTimeField()),
+                ('model', models.CharField(blank=True, max_length=200)),
+                ('requests', models.BigIntegerField(default=0)),
+                ('errors', models.BigIntegerField(default=0)),
+                ('disconnects', models.BigIntegerField(default=0)),
+                ('unpriced', models.BigIntegerField(default=0)),
+                ('input_tokens', models.BigIntegerField(default=0)),
+                ('cache_read_tokens', models.BigIntegerField(default=0)),
+                ('cache_write_tokens', models.BigIntegerField(default=0)),
+                ('output_tokens', models.BigIntegerField(default=0)),
+                ('reasoning_tokens', models.BigIntegerField(default=0)),
+                ('cost_usd', accounts.money.UsdField(default=Decimal('0'))),
+                ('durations', models.JSONField(default=dict)),
+                ('first_tokens', models.JSONField(default=dict)),
+                ('counts', models.JSONField(default=dict)),
+                ('deployment', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='routing.deployment')),
+                ('key', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.apikey')),
+                ('tenant', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.tenant')),
+            ],
+            options={
+                'indexes': [models.Index(fields=['span', 'start'], name='telemetry_r_span_6904da_idx'), models.Index(fields=['tenant', 'span', 'start'], name='telemetry_r_tenant__3a45a7_idx'), models.Index(fields=['key', 'span', 'start'], name='telemetry_r_key_id_6cf03a_idx')],
             },
         ),
     ]

@@ -3,6 +3,7 @@ from typing import Any
 from django.db import models
 
 from accounts.models import ApiKey, Tenant
+from accounts.money import UsdField, plain
 from routing.models import Deployment
 
 USAGE = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
@@ -36,25 +37,33 @@ class RequestRecord(models.Model):
     output_tokens = models.BigIntegerField()
     reasoning_tokens = models.BigIntegerField()
     usage_estimated = models.BooleanField()
+    cost_usd = UsdField("cost (USD)", null=True)  # None where no part of it has a price
+    unpriced = models.BooleanField(db_default=False)  # some part of it has none
+    rolled_up = models.BooleanField(db_default=False)
     details = models.JSONField()
 
     class Meta:
         verbose_name = "request"
         ordering = ["-id"]  # IDs begin with the time
-        indexes = [models.Index(fields=["tenant", "-id"]), models.Index(fields=["upstream_request_id"])]
+        indexes = [
+            models.Index(fields=["tenant", "-id"]),
+            models.Index(fields=["upstream_request_id"]),
+            models.Index(fields=["id"], condition=models.Q(rolled_up=False), name="records_to_roll_up"),
+        ]
 
     def __str__(self) -> str:
         return self.id
 
     def as_json(self) -> dict[str, Any]:
-        plain = ("id", "state", "status", "operation", "stream", "requested_model", "model", "client_format")
+        same = ("id", "state", "status", "operation", "stream", "requested_model", "model", "client_format")
         return {
-            **{name: getattr(self, name) for name in (*plain, "key_prefix", "duration_ms", "first_token_ms")},
+            **{name: getattr(self, name) for name in (*same, "key_prefix", "duration_ms", "first_token_ms")},
             "started_at": self.started_at.isoformat(),
             "provider_format": self.provider_format or None,
             "upstream_request_id": self.upstream_request_id or None,
             "usage": {name: getattr(self, name) for name in USAGE} | {"estimated": self.usage_estimated},
-            "cost_usd": None,
+            "cost_usd": None if self.cost_usd is None else plain(self.cost_usd),
+            "unpriced": self.unpriced,
             "findings": [],
             **self.details,
         }

@@ -1,0 +1,32 @@
+"""The Celery application: `celery -A gateway.celery worker`, and one `celery -A gateway.celery beat`."""
+
+import os
+
+import django
+from celery import Celery
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gateway.settings")
+django.setup()
+
+from gateway.jobs import JOBS  # noqa: E402  (its imports need Django to be set up)
+
+if not settings.REDIS_URL:
+    raise ImproperlyConfigured("Celery needs REDIS_URL. Without Redis, `candor serve` runs the jobs itself.")
+
+app = Celery("candor", broker=settings.REDIS_URL)
+app.conf.update(
+    task_default_queue="candor",
+    task_ignore_result=True,
+    task_time_limit=600,
+    worker_prefetch_multiplier=1,
+    worker_hijack_root_logger=False,
+    broker_connection_max_retries=None,
+    # Beat's memory of its last runs is not worth a file.
+    beat_scheduler="celery.beat:Scheduler",
+)
+for job, seconds in JOBS.items():
+    task = app.task(job)
+    # A run that no worker took gives way to the next.
+    app.conf.beat_schedule[task.name] = {"task": task.name, "schedule": seconds, "options": {"expires": seconds}}

@@ -1,0 +1,13 @@
+"""The periodic jobs. Celery runs them where there is Redis, and the serving process where there is not.
+
+A job takes no arguments, works in bounded batches, and is safe to repeat, to kill and to run twice at once.
+"""
+
+from collections.abc import Callable
+
+from routing import kept
+
+# Each with the seconds between its runs.
+JOBS: dict[Callable[[], object], float] = {
+    kept.forget_expired: 600,
+}
