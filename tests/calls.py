@@ -40,6 +40,8 @@ def configuration(provider_url):
 
 def request(client, model="chat", stream=False, text="Hello", **fields):
     """The path and the body."""
+    if isinstance(text, dict):  # Responses has a field of this name
+        text, fields = "Hello", fields | {"text": text}
     if client == "gemini":
         path = f"/v1beta/models/{model}:{'streamGenerateContent?alt=sse' if stream else 'generateContent'}"
         return path, {"contents": [{"role": "user", "parts": [{"text": text}]}]} | fields

@@ -1,6 +1,7 @@
 """Gemini takes every field in camelCase or snake_case, and one object where it expects a list of them."""
 
 import re
+from functools import cached_property
 from typing import Any
 
 from protocols.fields import Fields
@@ -11,10 +12,7 @@ _SNAKE = re.compile(r"_([a-z])")
 
 
 def camel(fields: Json) -> Json:
-    for name in fields:
-        if "_" in name:
-            return {_SNAKE.sub(lambda match: match[1].upper(), name): value for name, value in fields.items()}
-    return fields
+    return {_SNAKE.sub(lambda match: match[1].upper(), name): value for name, value in fields.items()}
 
 
 def listed(value: Any) -> list[Any]:
@@ -22,5 +20,14 @@ def listed(value: Any) -> list[Any]:
 
 
 class CamelFields(Fields):
+    """Gives the fields that it knows in camelCase, and the others as they came."""
+
+    @cached_property
+    def _snake(self) -> dict[str, str]:
+        names = {re.sub("[A-Z]", lambda match: f"_{match[0].lower()}", name): name for name in self.types | self.unread}
+        return {snake: name for snake, name in names.items() if snake != name}
+
     def read(self, value: Any, path: str, request: Request) -> Json:
-        return super().read(camel(value) if type(value) is dict else value, path, request)
+        if type(value) is dict and not self._snake.keys().isdisjoint(value):
+            value = {self._snake.get(name, name): item for name, item in value.items()}
+        return super().read(value, path, request)

@@ -115,4 +115,5 @@ def _last_chunk(parts: list[Json], finish: Finish, envelope: Envelope, refused: 
         return chunk
     first, *others = source.get("candidates") or [{}]
     candidate = {"finishReason": REASONS["filter" if refused else finish.reason]} | first
-    return chunk | {"candidates": [candidate | {"content": {"role": "model", "parts": parts}, "index": 0}, *others]}
+    content = (first.get("content") or {}) | {"role": "model", "parts": parts}
+    return chunk | {"candidates": [candidate | {"content": content, "index": 0}, *others]}

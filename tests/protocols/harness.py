@@ -16,7 +16,12 @@ from tests import calls
 from tests.replies import REPLIES, Answer, sse
 
 KEYRING = Keyring(["made-up"])
-SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"], "additionalProperties": False}
+SCHEMA = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
 PNG = "iVBORw0KGgo+/w=="
 
 
@@ -92,7 +97,9 @@ def tools(client, *names, schema=SCHEMA, strict=False):
     names = names or ("weather",)
     if client == "gemini":
         declared = [{"functionDeclarations": [{"name": name, "parametersJsonSchema": schema} for name in names]}]
-        return {"tools": declared} | ({"toolConfig": {"functionCallingConfig": {"mode": "VALIDATED"}}} if strict else {})
+        return {"tools": declared} | (
+            {"toolConfig": {"functionCallingConfig": {"mode": "VALIDATED"}}} if strict else {}
+        )
     flag = {"strict": True} if strict else {}
     forms = {
         "chat": lambda name: {"type": "function", "function": {"name": name, "parameters": schema} | flag},
@@ -126,7 +133,11 @@ def loop(client, id="call_0123456789abcdefghij", name="weather", image=False):
         return {"input": [said, call, {"type": "function_call_output", "call_id": id, "output": content}]}
     if client == "messages":
         picture = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}}
-        result = {"type": "tool_result", "tool_use_id": id, "content": [{"type": "text", "text": "rain"}] + [picture] * image}
+        result = {
+            "type": "tool_result",
+            "tool_use_id": id,
+            "content": [{"type": "text", "text": "rain"}] + [picture] * image,
+        }
         call = {"type": "tool_use", "id": id, "name": name, "input": arguments}
         return {"messages": [said, {"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]}
     response = {"id": id, "name": name, "response": {"output": "rain"}}
@@ -150,11 +161,27 @@ def next_turn(client, reply, standard_only=False):
         return {"messages": [said, message, *results]}
     if client == "responses":
         ids = [item["call_id"] for item in reply["output"] if "call_id" in item]
-        return {"input": [said, *reply["output"], *({"type": "function_call_output", "call_id": id, "output": "rain"} for id in ids)]}
+        return {
+            "input": [
+                said,
+                *reply["output"],
+                *({"type": "function_call_output", "call_id": id, "output": "rain"} for id in ids),
+            ]
+        }
     if client == "messages":
-        results = [{"type": "tool_result", "tool_use_id": b["id"], "content": "rain"} for b in reply["content"] if "id" in b]
-        return {"messages": [said, {"role": "assistant", "content": reply["content"]}, {"role": "user", "content": results}]}
+        results = [
+            {"type": "tool_result", "tool_use_id": b["id"], "content": "rain"} for b in reply["content"] if "id" in b
+        ]
+        return {
+            "messages": [said, {"role": "assistant", "content": reply["content"]}, {"role": "user", "content": results}]
+        }
     parts = [p for p in reply["candidates"][0]["content"]["parts"] if not (standard_only and p.get("thought"))]
     named = [{name: part["functionCall"][name] for name in ("id", "name")} for part in parts if "functionCall" in part]
     results = [{"functionResponse": call | {"response": {"output": "rain"}}} for call in named]
-    return {"contents": [{"parts": [{"text": "Hello"}]}, {"role": "model", "parts": parts}, {"role": "user", "parts": results}]}
+    return {
+        "contents": [
+            {"parts": [{"text": "Hello"}]},
+            {"role": "model", "parts": parts},
+            {"role": "user", "parts": results},
+        ]
+    }

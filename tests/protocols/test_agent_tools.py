@@ -38,7 +38,10 @@ def test_a_freeform_tool_goes_up_as_a_function_and_comes_down_as_itself(provider
 
 
 @pytest.mark.parametrize("provider", OTHERS)
-@pytest.mark.parametrize("fields", [{"tools": [SPACE]}, {"input": [{"type": "additional_tools", "role": "developer", "tools": [SPACE]}, HELLO]}])
+@pytest.mark.parametrize(
+    "fields",
+    [{"tools": [SPACE]}, {"input": [{"type": "additional_tools", "role": "developer", "tools": [SPACE]}, HELLO]}],
+)
 def test_a_namespace_is_flattened_going_up_and_named_coming_down(provider, fields):
     sent = send("responses", provider, **fields)
     assert names(sent) == ["words__count"]
@@ -49,7 +52,10 @@ def test_a_namespace_is_flattened_going_up_and_named_coming_down(provider, field
 def test_agent_tools_pass_a_native_route_unless_the_provider_lacks_them():
     assert send("responses", "responses", tools=[SPACE, PATCH]).body["tools"] == [SPACE, PATCH]
     plain = send("responses", "responses", can={"tool_forms": False}, tools=[SPACE, PATCH])
-    assert [(tool["type"], tool["name"]) for tool in plain.body["tools"]] == [("function", "words__count"), ("function", "patch")]
+    assert [(tool["type"], tool["name"]) for tool in plain.body["tools"]] == [
+        ("function", "words__count"),
+        ("function", "patch"),
+    ]
     assert done_items(plain, Answer(calls=[("patch", {"input": "x"})]))[0]["type"] == "custom_tool_call"
 
 
@@ -65,7 +71,10 @@ def test_codex_tool_search_is_a_plain_call_whose_findings_become_tools(provider)
 
 @pytest.mark.parametrize("provider", ["chat", "responses", "gemini"])
 def test_a_deferred_tool_is_sent_once_it_is_found(provider):
-    offered = [{"name": "weather", "input_schema": SCHEMA}, {"name": "later", "input_schema": SCHEMA, "defer_loading": True}]
+    offered = [
+        {"name": "weather", "input_schema": SCHEMA},
+        {"name": "later", "input_schema": SCHEMA, "defer_loading": True},
+    ]
     assert names(send("messages", provider, tools=offered)) == ["weather"]
     history = loop("messages")["messages"]
     history[2]["content"][0]["content"] = [{"type": "tool_reference", "tool_name": "later"}]

@@ -43,7 +43,15 @@ def test_an_output_schema_is_checked(client, provider):
     assert sent().fold(Answer('{"ci', cut_by_limit=True)).end.reason == "length"
 
 
-@pytest.mark.parametrize(("client", "sign"), [("chat", '"refusal": "No."'), ("responses", '"type": "refusal"'), ("messages", '"stop_reason": "refusal"'), ("gemini", "SAFETY")])
+@pytest.mark.parametrize(
+    ("client", "sign"),
+    [
+        ("chat", '"refusal": "No."'),
+        ("responses", '"type": "refusal"'),
+        ("messages", '"stop_reason": "refusal"'),
+        ("gemini", "SAFETY"),
+    ],
+)
 def test_a_refusal_is_reported_as_one(client, sign):
     frames = send(client, "chat", **output(client)).stream([chat_chunk({"refusal": "No."}, "stop")])
     assert sign in json.dumps(frames)
@@ -105,7 +113,10 @@ def parameters(provider, schema, client="chat", strict=False):
 
 @pytest.mark.parametrize("provider", ["responses", "messages"])
 def test_a_union_at_the_root_is_merged(provider):
-    branches = [{"$ref": "#/$defs/a"}, {"properties": {"kind": {"const": "b"}, "y": {"type": "string"}}, "required": ["kind", "y"]}]
+    branches = [
+        {"$ref": "#/$defs/a"},
+        {"properties": {"kind": {"const": "b"}, "y": {"type": "string"}}, "required": ["kind", "y"]},
+    ]
     schema = {"oneOf": branches, "$defs": {"a": {"properties": {"kind": {"const": "a"}}, "required": ["kind"]}}}
     tool, losses = parameters(provider, schema)
     assert (tool.schema["type"], tool.schema["required"], losses) == ("object", ["kind"], {"tools[]": "approximated"})
@@ -113,7 +124,10 @@ def test_a_union_at_the_root_is_merged(provider):
 
 
 def test_geminis_dialect_is_converted_by_position():
-    properties = {"type": {"type": "STRING", "nullable": True, "enum": ["OBJECT"]}, "properties": {"type": "ARRAY", "min_items": "1", "items": {"type": "INTEGER"}}}
+    properties = {
+        "type": {"type": "STRING", "nullable": True, "enum": ["OBJECT"]},
+        "properties": {"type": "ARRAY", "min_items": "1", "items": {"type": "INTEGER"}},
+    }
     declared = [{"function_declarations": [{"name": "f", "parameters": {"type": "OBJECT", "properties": properties}}]}]
     assert send("gemini", "chat", tools=declared).body["tools"][0]["function"]["parameters"] == {
         "type": "object",
@@ -129,7 +143,9 @@ def test_bounds_are_left_out_for_anthropic_and_still_checked():
     tool, losses = parameters("messages", schema, strict=True)
     assert (tool.strict, losses) == (True, {"tools[].function.strict": "emulated"})
     assert tool.schema["properties"] == {"city": {"type": "string"}, "maxLength": {"type": "string"}}
-    assert violates(send("chat", "messages", **tools("chat", schema=schema, strict=True)).whole, Answer(calls=[("weather", GOOD)]))
+    assert violates(
+        send("chat", "messages", **tools("chat", schema=schema, strict=True)).whole, Answer(calls=[("weather", GOOD)])
+    )
 
 
 @pytest.mark.parametrize(

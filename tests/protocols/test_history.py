@@ -27,10 +27,11 @@ def test_calls_share_a_turn_and_results_come_first_in_the_order_of_their_calls()
 
 def test_a_native_history_is_repaired_too():
     history = loop("messages")["messages"]
+    history[0]["content"] = [{"type": "text", "text": "Hello"}]
     history[1]["content"].insert(0, {"type": "text", "text": ""})
     history[2]["content"].insert(0, {"type": "text", "text": "Here:", "of_tomorrow": 1})
     sent = send("messages", "messages", messages=history)
-    assert kinds(send("messages", "messages", messages=sent.body["messages"]))[1:] == [("assistant", ["tool_use"]), ("user", ["tool_result", "text"])]
+    assert kinds(sent)[1:] == [("assistant", ["tool_use"]), ("user", ["tool_result", "text"])]
     assert "of_tomorrow" in sent.text
 
 
@@ -48,12 +49,16 @@ def test_a_broken_link_is_refused_with_its_place(client, removed, code):
 def test_an_image_in_a_result_stays_an_image(client, provider):
     sent = send(client, provider, **loop(client, image=True))
     assert sent.text.count(PNG) == 1
-    assert {"chat": "image_url", "responses": "input_image", "messages": '"image"', "gemini": "inlineData"}[provider] in sent.text
+    assert {"chat": "image_url", "responses": "input_image", "messages": '"image"', "gemini": "inlineData"}[
+        provider
+    ] in sent.text
     if provider == "chat":
         assert [message["role"] for message in sent.body["messages"]] == ["user", "assistant", "tool", "user"]
 
 
-@pytest.mark.parametrize(("provider", "sign"), [("responses", "input_file"), ("messages", "document"), ("gemini", "application/pdf")])
+@pytest.mark.parametrize(
+    ("provider", "sign"), [("responses", "input_file"), ("messages", "document"), ("gemini", "application/pdf")]
+)
 def test_a_pdf_is_carried(provider, sign):
     file = {"type": "file", "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,JVBERg=="}}
     sent = send("chat", provider, messages=[{"role": "user", "content": [file]}])
@@ -70,7 +75,12 @@ def test_input_that_cannot_be_carried_is_a_breaking_loss():
 
 @pytest.mark.parametrize(
     ("provider", "upstream", "role"),
-    [("responses", None, "developer"), ("chat", None, "user"), ("messages", "claude-sonnet-4-5", "user"), ("messages", "claude-opus-5", "system")],
+    [
+        ("responses", None, "developer"),
+        ("chat", None, "user"),
+        ("messages", "claude-sonnet-4-5", "user"),
+        ("messages", "claude-opus-5", "system"),
+    ],
 )
 def test_a_late_instruction_stays_in_its_place(provider, upstream, role):
     history = [HELLO, {"role": "assistant", "content": "Hi."}, HELLO, {"role": "system", "content": "In French."}]
@@ -83,7 +93,10 @@ def test_a_late_instruction_stays_in_its_place(provider, upstream, role):
 def test_an_instruction_for_one_turn_ends_with_that_turn():
     brief = {"role": "system", "content": "In French.", "clear_at": "next_user_message"}
     assert "French" in send("messages", "chat", messages=[HELLO, brief]).text
-    assert "French" not in send("messages", "chat", messages=[HELLO, brief, {"role": "assistant", "content": "Salut."}, HELLO]).text
+    assert (
+        "French"
+        not in send("messages", "chat", messages=[HELLO, brief, {"role": "assistant", "content": "Salut."}, HELLO]).text
+    )
 
 
 def test_a_failed_result_says_so():
@@ -103,7 +116,9 @@ def without_marks(value):
 def test_a_longer_conversation_keeps_the_bytes_of_its_prefix(client, provider):
     [(name, history)] = loop(client, "odd/id").items()
     longer = history + loop(client, "another/id")[name][1:]
-    before, after = (without_marks(send(client, provider, **tools(client), **{name: turns}).body) for turns in (history, longer))
+    before, after = (
+        without_marks(send(client, provider, **tools(client), **{name: turns}).body) for turns in (history, longer)
+    )
     turns = next(name for name in ("messages", "input", "contents") if name in before)
     assert json.dumps(after | {turns: after[turns][: len(before[turns])]}) == json.dumps(before)
 

@@ -20,11 +20,18 @@ def test_geminis_thoughts_count_as_output():
 
 
 def test_reasoning_that_a_chat_provider_counts_apart_is_output():
-    usage = {"prompt_tokens": 10, "completion_tokens": 3, "total_tokens": 33, "completion_tokens_details": {"reasoning_tokens": 20}}
+    usage = {
+        "prompt_tokens": 10,
+        "completion_tokens": 3,
+        "total_tokens": 33,
+        "completion_tokens_details": {"reasoning_tokens": 20},
+    }
     assert send("chat", "chat").fold([chat_chunk({"content": "Hi"}, "stop", usage=usage)]).end.usage.output_tokens == 23
 
 
-@pytest.mark.parametrize(("given", "counts"), [(None, (6, 10)), ({"prompt_tokens": 50, "completion_tokens": 0}, (50, 10))])
+@pytest.mark.parametrize(
+    ("given", "counts"), [(None, (6, 10)), ({"prompt_tokens": 50, "completion_tokens": 0}, (50, 10))]
+)
 def test_only_absent_usage_is_estimated_and_it_is_flagged(given, counts):
     usage = send("chat", "chat").fold([chat_chunk({"content": "x" * 40}, "stop", usage=given)]).end.usage
     assert (usage.input_tokens, usage.output_tokens, usage.estimated) == (*counts, True)
@@ -36,7 +43,9 @@ def with_extras(value):
         return [with_extras(item) for item in value]
     if not isinstance(value, dict):
         return value
-    return {name: child if name in ("input", "args", "function") else with_extras(child) for name, child in value.items()} | {"x_new": 1}
+    return {
+        name: child if name in ("input", "args", "function") else with_extras(child) for name, child in value.items()
+    } | {"x_new": 1}
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
@@ -60,7 +69,10 @@ def test_logprobs_and_further_choices_pass_natively():
     first, second = chat_chunk({"content": "a"}, "stop"), chat_chunk({"content": "b"}, "stop")
     first["choices"][0]["logprobs"], second["choices"][0]["index"] = {"content": [1]}, 1
     choices = [frame["choices"][0] for frame in send("chat", "chat", n=2).stream([first, second])]
-    assert [(c["index"], c["delta"]["content"], c.get("logprobs")) for c in choices[1:3]] == [(0, "a", {"content": [1]}), (1, "b", None)]
+    assert [(c["index"], c["delta"]["content"], c.get("logprobs")) for c in choices[1:3]] == [
+        (0, "a", {"content": [1]}),
+        (1, "b", None),
+    ]
 
 
 def test_a_hosted_tools_blocks_pass_natively():
@@ -91,7 +103,11 @@ def test_a_bare_error_at_the_end_of_a_stream_is_read():
     ("status", "body", "expected"),
     [
         (400, {"error": {"message": "prompt is too long: 9 tokens > 8 maximum"}}, (400, "context_length_exceeded")),
-        (500, {"error": {"message": "the request exceeds the available context size"}}, (400, "context_length_exceeded")),
+        (
+            500,
+            {"error": {"message": "the request exceeds the available context size"}},
+            (400, "context_length_exceeded"),
+        ),
         (400, {"message": "Prompt is too large for model with 8 tokens"}, (400, "context_length_exceeded")),
         (400, {"error": "This model's maximum prompt length is 8"}, (400, "context_length_exceeded")),
         (400, {"error": {"message": "the name is too long"}}, (400, "provider_rejected_request")),

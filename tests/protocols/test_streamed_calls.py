@@ -28,10 +28,17 @@ CHAT_STREAMS = {
         *(fragment('{"a"', index=0, id="x", name="f"), fragment('{"b"', index=1, id="y", name="g")),
         *(fragment(":1}", index=0), fragment(":2}", index=1)),
     ],
-    "every index 0": [fragment('{"a":1}', index=0, id="x", name="f"), fragment('{"b"', index=0, id="y", name="g"), fragment(":2}", index=0)],
+    "every index 0": [
+        fragment('{"a":1}', index=0, id="x", name="f"),
+        fragment('{"b"', index=0, id="y", name="g"),
+        fragment(":2}", index=0),
+    ],
     "one ID for all": [fragment('{"a":1}', index=0, id="x", name="f"), fragment('{"b":2}', index=1, id="x", name="g")],
     "indexes from 1": [fragment('{"a":1}', index=1, id="x", name="f"), fragment('{"b":2}', index=3, id="y", name="g")],
-    "arguments as objects": [fragment({"a": 1}, index=0, id="x", name="f"), fragment({"b": 2}, index=1, id="y", name="g")],
+    "arguments as objects": [
+        fragment({"a": 1}, index=0, id="x", name="f"),
+        fragment({"b": 2}, index=1, id="y", name="g"),
+    ],
 }
 
 
