@@ -77,14 +77,12 @@ def _write(row: Model, action: str, before: dict[str, object], after: dict[str, 
         if before.get(name) != after.get(name)
     }
     if changes:
-        source, actor = _author.get()
-        AuditEntry.objects.create(
-            actor=actor(),
-            source=source,
-            tenant_id=row.pk if isinstance(row, Tenant) else getattr(row, "tenant_id", None),
-            action=action,
-            kind=str(row._meta.verbose_name),
-            object_id=str(row.pk),
-            name=str(row),
-            changes=changes,
-        )
+        tenant_id = row.pk if isinstance(row, Tenant) else getattr(row, "tenant_id", None)
+        note(action, str(row._meta.verbose_name), str(row), changes, tenant_id=tenant_id, object_id=str(row.pk))
+
+
+def note(action: str, kind: str, name: str, changes: dict[str, Any], **more: Any) -> None:
+    source, actor = _author.get()
+    AuditEntry.objects.create(
+        actor=actor(), source=source, action=action, kind=kind, name=name, changes=changes, **more
+    )

@@ -1,6 +1,8 @@
 """The base of Candor's own commands."""
 
 import os
+from argparse import ArgumentTypeError
+from collections.abc import Callable
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -9,6 +11,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from accounts import audit
+from accounts.locks import exclusive
 
 
 class Command(BaseCommand):
@@ -32,7 +35,8 @@ class Command(BaseCommand):
 def migrate() -> None:
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        with exclusive("start"):  # whoever comes second finds nothing left to do
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
 def sentence(error: ValidationError) -> str:
@@ -41,3 +45,12 @@ def sentence(error: ValidationError) -> str:
     return " ".join(
         f"{name}: {' '.join(texts)}".removeprefix("__all__: ") for name, texts in error.message_dict.items()
     )
+
+
+def between(low: int, high: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not low <= int(text) <= high:
+            raise ArgumentTypeError(f"must be from {low} to {high}")
+        return int(text)
+
+    return number

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
-from gateway import views
+from gateway import scraping, views
 from gateway.visit import Visit
 from protocols.chat import CHAT
 from protocols.failure import Failure
@@ -34,6 +34,7 @@ ENDPOINTS = [
     Endpoint("/v1(?:beta)?/models", None, {"GET": views.list_models}),
     Endpoint("/v1(?:beta)?/models/(.+)", None, {"GET": views.show_model}),
     Endpoint("/v1/requests/(.+)", None, {"GET": views.show_request}),
+    Endpoint("/metrics", CHAT, {"GET": scraping.metrics}),
     Endpoint("/healthz", CHAT, {"GET": views.healthy, "HEAD": views.healthy}),
     Endpoint("/readyz", CHAT, {"GET": views.ready, "HEAD": views.ready}),
 ]

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
+from gateway import logs
 from gateway.delivery import Delivery, Outlet
 from gateway.failover import Committed, Failover
 from gateway.order import Order
@@ -19,6 +20,7 @@ from protocols.request import Request
 from protocols.shape import MAX_PARTS, shape_of, shape_of_part
 from protocols.wire import Json, without
 from routing.catalog import MAX_NAME_LENGTH, Route, ServedModel
+from telemetry import metrics
 from telemetry.record import Error, Record
 
 log = logging.getLogger(__name__)
@@ -42,6 +44,7 @@ class Exchange:
     async def run(self, body: Callable[[], Awaitable[Json]]) -> None:
         """The record is safe before the last byte leaves. Cancelling this cancels the provider's call."""
         answer: Json | Failure | None = None
+        logs.request_id.set(self.record.id)
         self.process.spool.begin(self.record)
         try:
             answer = await self.serve(await body())
@@ -117,6 +120,7 @@ class Exchange:
             details.finish_reason = tally.end.reason if tally.end else None
             details.unknown_events = relay.reply.reader.unknown_events
         self.process.spool.finish(record)
+        metrics.observe(record)
 
     async def _send(self, answer: Json | Failure | None) -> None:
         delivery = self.delivery

@@ -1,9 +1,11 @@
 """With no environment: SQLite in the data folder. docs/operation.md lists the variables."""
 
 import sys
+from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
 
 from gateway import home
 
@@ -12,15 +14,23 @@ env = environ.Env()
 HOME = home.prepared(env.str("CANDOR_HOME", "") or "~/.candor")
 REDIS_URL = env.str("REDIS_URL", "")
 DEMO_URL = env.str("CANDOR_DEMO_URL", "")  # `serve --demo` sets it for its workers
+METRICS_TOKEN = env.str("CANDOR_METRICS_TOKEN", "")
 
 SECRET_KEY = env.str("CANDOR_SECRET_KEY", "")
 SECRET_KEY_FALLBACKS = env.list("CANDOR_OLD_SECRET_KEYS", default=[])
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
+    raise ImproperlyConfigured("REDIS_URL must look like redis://:password@host:6379/0.")
 if env.str("DATABASE_URL", ""):
     if not SECRET_KEY:
         raise ImproperlyConfigured(
             "CANDOR_SECRET_KEY is not set. With DATABASE_URL, give every server the same long random one."
         )
-    DATABASES = {"default": env.db("DATABASE_URL")}
+    if not env.str("DATABASE_URL").startswith(("postgres://", "postgresql://", "sqlite://")):
+        raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host:5432/name.")
+    try:
+        DATABASES = {"default": env.db("DATABASE_URL")}
+    except ValueError:
+        raise ImproperlyConfigured("DATABASE_URL cannot be read. Percent-encode its password.") from None
 else:
     SECRET_KEY = SECRET_KEY or home.own_secret_key(HOME)
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "candor.sqlite3"}}
@@ -75,7 +85,6 @@ TEMPLATES = [
 ]
 ROOT_URLCONF = "gateway.urls"
 ASGI_APPLICATION = "gateway.asgi.application"
-ALLOWED_HOSTS = env.list("CANDOR_ALLOWED_HOSTS", default=["*"])
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -83,9 +92,32 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # so that nothing needs collecting
 LOGIN_REDIRECT_URL = "/admin/"
 UNFOLD = {"SITE_TITLE": "Candor", "SITE_HEADER": "Candor", "SITE_URL": None}
+
+PUBLIC_URL = env.str("CANDOR_PUBLIC_URL", "").rstrip("/")
+_public = urlsplit(PUBLIC_URL)
+if PUBLIC_URL and (_public.scheme not in ("http", "https") or not _public.hostname or _public.path):
+    raise ImproperlyConfigured("CANDOR_PUBLIC_URL must look like https://llm.example.com, with no path.")
+ALLOWED_HOSTS = env.list("CANDOR_ALLOWED_HOSTS", default=[split_domain_port(_public.netloc)[0] or "*"])
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+if _public.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_HSTS_SECONDS = 180 * 86400
+SILENCED_SYSTEM_CHECKS = ["security.W021"]  # joining the browsers' HSTS preload list is for a domain's owner to choose
+AUTHENTICATION_BACKENDS = ["accounts.logins.ThrottledBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+
+_log_level = (env.str("CANDOR_LOG_LEVEL", "") or "warning").upper()
+if _log_level not in ("INFO", "WARNING", "ERROR"):
+    raise ImproperlyConfigured("CANDOR_LOG_LEVEL must be info, warning or error.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"console": {"class": "logging.StreamHandler"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
+    "formatters": {"json": {"()": "gateway.logs.JsonFormatter"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "json", "level": _log_level}},
+    "root": {"handlers": ["console"], "level": "WARNING"},  # below this, libraries log addresses that hold keys
+    "loggers": {"candor.requests": {"level": _log_level}},
 }

@@ -11,6 +11,7 @@ from protocols.failure import Failure
 from protocols.formats import Format
 from protocols.protocol import Protocol
 from protocols.wire import Json
+from telemetry.metrics import REFUSED_KEYS
 from telemetry.record import new_id
 
 KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
@@ -23,6 +24,7 @@ def authenticate(process: Process, headers: Mapping[str, str], more: list[str] |
     for secret in given:
         if caller := snapshot.caller(secret):
             return caller
+    REFUSED_KEYS.labels("invalid" if any(given) else "missing").inc()
     if any(given):
         raise Failure(401, "invalid_api_key", "The API key is not valid. It may have been revoked, or have expired.")
     raise Failure(401, "missing_api_key", "No API key was given. Send one as `Authorization: Bearer KEY`.")

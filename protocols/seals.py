@@ -27,10 +27,14 @@ class Contents(msgspec.Struct, array_like=True):
     call_id: str | None = None  # the provider's, where it is too long to travel
 
 
+def context_of(tenant_id: int) -> bytes:
+    return b"reasoning of tenant %d" % tenant_id
+
+
 class Seals:
     def __init__(self, cipher: Cipher, tenant_id: int) -> None:
         self._cipher = cipher
-        self._context = b"reasoning of tenant %d" % tenant_id
+        self._context = context_of(tenant_id)
 
     def seal(self, contents: Contents) -> str:
         return MARK + b64encode(self._cipher.encrypt(msgspec.json.encode(contents), self._context)).decode()

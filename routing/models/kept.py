@@ -1,8 +1,11 @@
 from django.db import models
 
+from accounts.encrypted import encrypted
 from accounts.models import Tenant
+from protocols import seals
 
 
+@encrypted("token", lambda kept: seals.context_of(kept.tenant_id), prefix=seals.MARK)
 class KeptState(models.Model):
     """Sealed reasoning state, for clients whose protocol has no place to hold it."""
 

@@ -3,6 +3,7 @@ import os
 from django.core.exceptions import ValidationError
 from django.db import models
 
+from accounts.encrypted import encrypted
 from accounts.keyring import keyring
 from accounts.models import Tenant, Watched
 from accounts.validators import list_of_text
@@ -17,6 +18,7 @@ def preset_choices() -> list[tuple[str, str]]:
     return [(name, name) for name in PRESETS]
 
 
+@encrypted("encrypted_key", lambda provider: KEY_CONTEXT)
 class Provider(Watched):
     name = models.CharField(max_length=100, unique=True)
     preset = models.CharField(max_length=40, blank=True, choices=preset_choices)

@@ -2,7 +2,10 @@ import os
 import secrets
 import socket
 from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
@@ -11,10 +14,13 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError
 from django.db import connection
 
-from accounts import commands
+from accounts import audit, commands
+from accounts.commands import between
+from accounts.locks import Taken, exclusive
 from accounts.models import ApiKey, Tenant
 from gateway.management.commands.apply import apply_file
 from routing.models import Provider
+from telemetry.metrics import SHARED_FOLDER
 
 EXAMPLE = """Key:      {key}
 
@@ -28,51 +34,89 @@ class Command(commands.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1")
-        parser.add_argument("--port", type=int, default=8000, help="default: 8000")
-        parser.add_argument("--workers", type=int, default=1, help="more than one needs REDIS_URL")
+        parser.add_argument("--port", type=between(1, 65535), default=8000, help="default: 8000")
+        parser.add_argument("--workers", type=between(1, 1024), default=1, help="more than one needs REDIS_URL")
         parser.add_argument("--config", type=Path, metavar="FILE", help="a configuration file to apply first")
         parser.add_argument("--demo", action="store_true", help="also serve simulated models, and print a key for them")
+        parser.add_argument(
+            "--drain",
+            type=between(0, 86400),
+            default=300,
+            metavar="SECONDS",
+            help="how long requests may run on after SIGTERM (default: 300)",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        host, port = options["host"], options["port"]
-        if options["workers"] > 1 and not settings.REDIS_URL:
+        host, port, workers = options["host"], options["port"], options["workers"]
+        if workers > 1 and not settings.REDIS_URL:
             raise CommandError("More than one worker needs Redis, or limits would be wrong. Set REDIS_URL.")
         _check_port(host, port)
-        for change in apply_file(options["config"]) if options["config"] else ():
+        with nullcontext() if settings.REDIS_URL else _only_server(), _shared_metrics(workers):
+            with exclusive("start"):
+                self._prepare(_own_url(host, port), options["config"], options["demo"])
+            self.stdout.flush()
+            connection.close()
+            with audit.acting("system", str):  # what the server's own jobs change is not this user's doing
+                uvicorn.run(
+                    "gateway.asgi:application",
+                    host=host,
+                    port=port,
+                    workers=workers,
+                    lifespan="on",
+                    log_config=None,
+                    access_log=False,  # a Gemini key can be in the query
+                    server_header=False,
+                    timeout_keep_alive=75,
+                    timeout_graceful_shutdown=options["drain"],
+                )
+
+    def _prepare(self, url: str, config: Path | None, demo: bool) -> None:
+        for change in apply_file(config) if config else ():
             self.stdout.write(change)
         _check_secret_key()
-        own_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        url = f"http://[{own_host}]:{port}" if ":" in own_host else f"http://{own_host}:{port}"
-        self.stdout.write(f"Admin:    {url}/admin/")
+        self.stdout.write(f"Admin:    {settings.PUBLIC_URL or url}/admin/")
         if not User.objects.exists():
             password = secrets.token_urlsafe(15)
             User.objects.create_superuser("admin", password=password)
             self.stdout.write(f"User:     admin\nPassword: {password}  (shown once)")
-        elif options["demo"]:
+        elif demo:
             self.stdout.write("          `candor changepassword admin` sets a new password.")
-        if options["demo"]:
+        if demo:
             settings.DEMO_URL = os.environ["CANDOR_DEMO_URL"] = f"{url}/demo"
             self.stdout.write(EXAMPLE.format(key=_demo_key(), url=url))
-        self.stdout.flush()
-        connection.close()
-        uvicorn.run(
-            "gateway.asgi:application",
-            host=host,
-            port=port,
-            workers=options["workers"],
-            lifespan="on",
-            log_config=None,
-            access_log=False,  # a Gemini key can be in the query
-            server_header=False,
-            timeout_keep_alive=75,
-        )
+
+
+def _own_url(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def _only_server() -> Iterator[None]:
+    try:
+        with exclusive("serve", wait=False):
+            yield
+    except Taken:
+        raise CommandError(
+            "Another server uses this database, and two would each count limits alone. Stop it, or set REDIS_URL."
+        ) from None
+
+
+@contextmanager
+def _shared_metrics(workers: int) -> Iterator[None]:
+    if workers == 1:
+        yield
+        return
+    with TemporaryDirectory(prefix="candor-metrics-") as folder:
+        os.environ[SHARED_FOLDER] = folder
+        yield
 
 
 def _check_port(host: str, port: int) -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except (OSError, OverflowError) as error:
-        reason = os.strerror(error.errno or 0) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+    except OSError as error:
+        reason = str(error.strerror).partition(" (while")[0]
         raise CommandError(f"Cannot listen on {host}:{port} ({reason}). Choose another --port or --host.") from None
 
 
