@@ -20,6 +20,7 @@ class Caller(Struct, frozen=True):
     allow_storage: bool = True
     limits: tuple[Limits, ...] = ()
     expires: float = math.inf
+    capture_bodies: bool = False
 
     def may_use(self, model: str) -> bool:
         return not self.models or any(fnmatchcase(model, pattern) for pattern in self.models)
@@ -47,4 +48,5 @@ def caller_of(key: ApiKey) -> Caller:
         key.tenant.allow_storage,
         limits_of("key", key) + limits_of("tenant", key.tenant),
         key.expires_at.timestamp() if key.expires_at else math.inf,
+        capture_bodies=key.tenant.capture_bodies and key.tenant.allow_storage,
     )

@@ -60,12 +60,15 @@ def client_of(path: str, headers: Mapping[str, str], query: bytes) -> Protocol:
 
 
 async def unknown(visit: Visit, *arguments: str) -> None:
-    path, method = visit.http.scope["path"][:200], visit.http.scope["method"]
+    await views.refuse_on_record(visit, _wrong_way(visit.http.scope["path"][:200], visit.http.scope["method"]))
+
+
+def _wrong_way(path: str, method: str) -> Failure:
     if (found := resolve(path)) and found[0].methods:
-        raise Failure(405, "method_not_allowed", f"{path} takes {' or '.join(found[0].methods)}, not {method}.")
+        return Failure(405, "method_not_allowed", f"{path} takes {' or '.join(found[0].methods)}, not {method}.")
     hint = ""
     if path.startswith("/v1/v1"):
         hint = " The base URL has one /v1 too many: Anthropic and Gemini clients add it themselves."
     elif not path.startswith("/v1"):
         hint = " The base URL lacks its /v1: OpenAI clients need it."
-    raise Failure(404, "unknown_endpoint", f"There is no endpoint {method} {path}.{hint}")
+    return Failure(404, "unknown_endpoint", f"There is no endpoint {method} {path}.{hint}")

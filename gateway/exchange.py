@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gateway import logs
 from gateway.delivery import Delivery, Outlet
 from gateway.failover import Committed, Failover
+from gateway.notes import note_end, note_request
 from gateway.order import Order
 from gateway.process import Process
 from gateway.relay import Relay
@@ -70,6 +71,7 @@ class Exchange:
         record, wishes = self.record, self.order.wishes(request)
         record.requested_model, record.stream = self.order.model[:MAX_NAME_LENGTH], self.order.stream
         record.conversation, record.details.shape_received = wishes.conversation, shape_of(request)
+        note_request(record, self.order, request)
         self._failover = Failover(self.order, wishes, self.process.snapshots.current.catalog, self.process.health)
         record.model = self._failover.model.name
         return self._failover
@@ -119,6 +121,7 @@ class Exchange:
             details.reply = [shape_of_part(part) for part in tally.parts[:MAX_PARTS]]
             details.finish_reason = tally.end.reason if tally.end else None
             details.unknown_events = relay.reply.reader.unknown_events
+        note_end(record, self.order, relay)
         self.process.spool.finish(record)
         metrics.observe(record)
 

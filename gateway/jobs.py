@@ -6,8 +6,12 @@ A job takes no arguments, works in bounded batches, and is safe to repeat, to ki
 from collections.abc import Callable
 
 from routing import kept
+from telemetry import capture, review
 
 # Each with the seconds between its runs.
 JOBS: dict[Callable[[], object], float] = {
     kept.forget_expired: 600,
+    review.review: 10,
+    review.forget_orphans: 3600,
+    capture.forget_expired: 600,
 }

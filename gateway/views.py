@@ -7,6 +7,8 @@ from gateway.listing import model_entry, model_list
 from gateway.order import Order
 from gateway.visit import Visit
 from protocols.failure import Failure, invalid
+from protocols.wire import Json
+from telemetry.findings import report
 from telemetry.lookup import find
 
 
@@ -44,7 +46,20 @@ async def show_request(visit: Visit, id: str) -> None:
     record = await query(find, id, visit.caller().tenant_id)
     if record is None:
         raise Failure(404, "request_not_found", "No request of this tenant has that ID. A record arrives within 2 s.")
-    await visit.answer(record.as_json())
+    await visit.answer(await query(report, record))
+
+
+async def refuse_on_record(visit: Visit, failure: Failure) -> None:
+    """The answer is the same with or without a key, but a key's holder can look the request up."""
+    try:
+        order = Order(visit.caller(), visit.client, visit.http.headers)
+    except Failure:
+        raise failure from None
+
+    async def refused() -> Json:
+        raise failure
+
+    await Exchange(visit.process, order, visit.http, visit.id).run(refused)
 
 
 async def healthy(visit: Visit) -> None:

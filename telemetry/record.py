@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from protocols.losses import Loss
 from protocols.usage import Usage
 from protocols.wire import Json
+from telemetry.traits import Traits
 
 State = Literal["completed", "failed", "disconnected"]
 
@@ -16,6 +17,11 @@ State = Literal["completed", "failed", "disconnected"]
 def new_id() -> str:
     """Ordered by time, so that new rows land together in the index."""
     return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+
+
+def first_id_at(timestamp: float) -> str:
+    """Sorts before the IDs of that moment, and after all earlier ones."""
+    return f"{max(int(timestamp * 1000), 0):012x}"
 
 
 class Error(Struct):
@@ -55,6 +61,7 @@ class Details(Struct):
     unknown_events: int = 0
     shape_received: Json | None = None
     shape_sent: Json | None = None
+    traits: Traits = field(default_factory=Traits)
 
 
 class Record(Struct):
@@ -73,3 +80,12 @@ class Record(Struct):
     conversation: str = ""
     duration_ms: float = 0
     details: Details = field(default_factory=Details)
+    bodies: bytes = b""  # encrypted, and only where the tenant has switched on capture
+
+    @property
+    def plain(self) -> bool:
+        """A first turn that was simply answered. No rule could find anything in it, so the review skips it."""
+        details, traits = self.details, self.details.traits
+        eventful = details.losses or traits.tools or traits.in_session or traits.malformed_answer
+        answered = self.state == "completed" and len(details.attempts) == 1 and details.finish_reason == "stop"
+        return answered and not eventful and len(traits.history) == 1

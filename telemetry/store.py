@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from django.db import DataError, IntegrityError, connection, transaction
 
 from protocols.wire import Json, encode
+from telemetry.models import Capture
 from telemetry.models.records import USAGE, RequestRecord
 from telemetry.record import Record
 
@@ -13,6 +14,8 @@ log = logging.getLogger(__name__)
 
 
 def store(records: list[Record]) -> None:
+    captures = [Capture(record_id=record.id, sealed=record.bodies) for record in records if record.bodies]
+    Capture.objects.bulk_create(captures, batch_size=20, ignore_conflicts=True)
     rows = [_row(record) for record in records]
     try:
         _insert(rows)
@@ -62,6 +65,7 @@ def _row(record: Record) -> Json:
         "first_token_ms": last and last.first_token_ms,
         **{name: sum([getattr(usage, name) for usage in used]) for name in USAGE},
         "usage_estimated": any(usage.estimated for usage in used),
+        "unreviewed": not record.plain,
         "details": encode(details).replace(b"\\u0000", b"\\ufffd").decode(),  # Postgres stores no NUL
     }
 

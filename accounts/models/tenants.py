@@ -10,6 +10,9 @@ class Tenant(Watched, Limited):
     allow_storage = models.BooleanField(
         default=True, help_text="If off, no response or conversation is stored, here or at a provider."
     )
+    capture_bodies = models.BooleanField(
+        default=False, help_text="Keep prompts and replies for a day, encrypted, for debugging. Needs storage allowed."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

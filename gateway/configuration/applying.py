@@ -16,7 +16,7 @@ from routing.models import Deployment, Model, Provider
 
 Row = TypeVar("Row", bound=models.Model)
 
-TENANT = ("name", "disabled", "allow_storage")
+TENANT = ("name", "disabled", "allow_storage", "capture_bodies")
 KEY = ("name", "models", "loss_policy")
 PROVIDER = ("name", "preset", "base_url", "formats", "allowed_fields")
 MODEL = ("name", "aliases", "fallbacks", "accepted_request_formats", "lifecycle", "successor")

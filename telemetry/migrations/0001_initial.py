@@ -54,6 +54,7 @@ class Migration(migrations.Migration):
                 ('cost_usd', accounts.money.UsdField(null=True, verbose_name='cost (USD)')),
                 ('unpriced', models.BooleanField(db_default=False)),
                 ('rolled_up', models.BooleanField(db_default=False)),
+                ('unreviewed', models.BooleanField(db_default=False)),
                 ('details', models.JSONField()),
                 ('deployment', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='routing.deployment')),
                 ('key', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.apikey')),
@@ -62,8 +63,35 @@ class Migration(migrations.Migration):
             options={
                 'verbose_name': 'request',
                 'ordering': ['-id'],
-                'indexes': [models.Index(fields=['tenant', '-id'], name='telemetry_r_tenant__cd867b_idx'), models.Index(fields=['upstream_request_id'], name='telemetry_r_upstrea_3e5611_idx'), models.Index(condition=models.Q(('rolled_up', False)), fields=['id'], name='records_to_roll_up')],
             },
+        ),
+        migrations.CreateModel(
+            name='Capture',
+            fields=[
+                ('record', models.OneToOneField(db_constraint=False, on_delete=django.db.models.deletion.DO_NOTHING, primary_key=True, serialize=False, to='telemetry.requestrecord')),
+                ('sealed', models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Mark',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('finding', 'Finding'), ('loss', 'Loss')], max_length=7)),
+                ('name', models.CharField(max_length=140)),
+                ('record', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='marks', to='telemetry.requestrecord')),
+                ('tenant', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.tenant')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='MarkCount',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('finding', 'Finding'), ('loss', 'Loss')], max_length=7)),
+                ('name', models.CharField(max_length=140)),
+                ('hour', models.DateTimeField()),
+                ('requests', models.PositiveIntegerField()),
+                ('tenant', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.tenant')),
+            ],
         ),
         migrations.CreateModel(
             name='Rollup',
@@ -89,8 +117,57 @@ class Migration(migrations.Migration):
                 ('key', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.apikey')),
                 ('tenant', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.tenant')),
             ],
-            options={
-                'indexes': [models.Index(fields=['span', 'start'], name='telemetry_r_span_6904da_idx'), models.Index(fields=['tenant', 'span', 'start'], name='telemetry_r_tenant__3a45a7_idx'), models.Index(fields=['key', 'span', 'start'], name='telemetry_r_key_id_6cf03a_idx')],
-            },
+        ),
+        migrations.AddIndex(
+            model_name='requestrecord',
+            index=models.Index(fields=['tenant', '-id'], name='telemetry_r_tenant__cd867b_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='requestrecord',
+            index=models.Index(fields=['key', '-id'], name='telemetry_r_key_id_3c2731_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='requestrecord',
+            index=models.Index(fields=['conversation', '-id'], name='telemetry_r_convers_baa420_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='requestrecord',
+            index=models.Index(fields=['upstream_request_id'], name='telemetry_r_upstrea_3e5611_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='requestrecord',
+            index=models.Index(condition=models.Q(('state', 'completed'), _negated=True), fields=['id'], name='records_not_completed'),
+        ),
+        migrations.AddIndex(
+            model_name='requestrecord',
+            index=models.Index(condition=models.Q(('unreviewed', True)), fields=['id'], name='records_to_review'),
+        ),
+        migrations.AddIndex(
+            model_name='requestrecord',
+            index=models.Index(condition=models.Q(('rolled_up', False)), fields=['id'], name='records_to_roll_up'),
+        ),
+        migrations.AddIndex(
+            model_name='mark',
+            index=models.Index(fields=['name', '-record'], name='telemetry_m_name_ae7486_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='mark',
+            constraint=models.UniqueConstraint(fields=('record', 'name'), name='one_mark_of_a_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='markcount',
+            constraint=models.UniqueConstraint(fields=('hour', 'tenant', 'name'), name='one_count_of_a_name'),
+        ),
+        migrations.AddIndex(
+            model_name='rollup',
+            index=models.Index(fields=['span', 'start'], name='telemetry_r_span_6904da_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='rollup',
+            index=models.Index(fields=['tenant', 'span', 'start'], name='telemetry_r_tenant__3a45a7_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='rollup',
+            index=models.Index(fields=['key', 'span', 'start'], name='telemetry_r_key_id_6cf03a_idx'),
         ),
     ]

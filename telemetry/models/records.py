@@ -40,6 +40,7 @@ class RequestRecord(models.Model):
     cost_usd = UsdField("cost (USD)", null=True)  # None where no part of it has a price
     unpriced = models.BooleanField(db_default=False)  # some part of it has none
     rolled_up = models.BooleanField(db_default=False)
+    unreviewed = models.BooleanField(db_default=False)  # its findings and losses are still to be marked
     details = models.JSONField()
 
     class Meta:
@@ -47,7 +48,11 @@ class RequestRecord(models.Model):
         ordering = ["-id"]  # IDs begin with the time
         indexes = [
             models.Index(fields=["tenant", "-id"]),
+            models.Index(fields=["key", "-id"]),
+            models.Index(fields=["conversation", "-id"]),
             models.Index(fields=["upstream_request_id"]),
+            models.Index(fields=["id"], condition=~models.Q(state="completed"), name="records_not_completed"),
+            models.Index(fields=["id"], condition=models.Q(unreviewed=True), name="records_to_review"),
             models.Index(fields=["id"], condition=models.Q(rolled_up=False), name="records_to_roll_up"),
         ]
 
@@ -64,6 +69,5 @@ class RequestRecord(models.Model):
             "usage": {name: getattr(self, name) for name in USAGE} | {"estimated": self.usage_estimated},
             "cost_usd": None if self.cost_usd is None else plain(self.cost_usd),
             "unpriced": self.unpriced,
-            "findings": [],
             **self.details,
         }

@@ -5,11 +5,12 @@ from typing import Any
 from django.core.management import CommandError
 
 from accounts import commands
+from telemetry.findings import report
 from telemetry.lookup import find
 
 
 class Command(commands.Command):
-    help = "Print a request's record as JSON."
+    help = "Print a request's record and findings as JSON."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("id", help="Candor's request ID, a reply's ID or the provider's request ID")
@@ -18,4 +19,4 @@ class Command(commands.Command):
         record = find(options["id"])
         if record is None:
             raise CommandError(f"No request has the ID {options['id']!r}. A record arrives within 2 s of its end.")
-        return json.dumps(record.as_json(), indent=2)
+        return json.dumps(report(record), indent=2)

@@ -1,0 +1,30 @@
+"""What an exchange notes for whoever must explain it later."""
+
+from accounts.keyring import keyring
+from gateway.order import SESSION_HEADERS, Order
+from gateway.relay import Relay
+from protocols.request import Request
+from protocols.shape import shape_of
+from telemetry import capture
+from telemetry.record import Record
+from telemetry.traits import note_reply, traits_of
+
+UNLINKED = ("orphaned_tool_result", "unanswered_tool_call")
+
+
+def note_request(record: Record, order: Order, request: Request) -> None:
+    traits = record.details.traits = traits_of(request, keyring().hashing_key, record.tenant_id)
+    traits.in_session = not order.headers.keys().isdisjoint(SESSION_HEADERS)
+    traits.resent = order.headers.get("x-stainless-retry-count", "0") != "0"  # OpenAI's and Anthropic's SDKs send it
+
+
+def note_end(record: Record, order: Order, relay: Relay | None) -> None:
+    details, reply = record.details, relay.reply if relay else None
+    if relay and reply:
+        output = relay.fit.target.asked.output
+        note_reply(details.traits, reply, wants_json=output is not None and output.schema is None)
+    elif details.error and details.error.code in UNLINKED and not details.shape_received:
+        details.shape_received = shape_of(order.client.read_request(order.body, order.counting))
+    if order.caller.capture_bodies and order.body:
+        sent = relay.fit.provider.write_request(relay.fit.request, relay.fit.target) if relay else None
+        record.bodies = capture.sealed(record, order.body, sent, reply.tally.parts if reply else [])
