@@ -98,12 +98,11 @@ def _append(messages: list[Json], message: Message, native: bool) -> None:
     role, blocks = ROLES[message.role], _blocks(message.parts, native)
     if not blocks:
         return
-    if native and message.source and message.source["role"] == role:
-        messages.append(message.source | {"content": blocks})
-    elif messages and messages[-1]["role"] == role and type(messages[-1]["content"]) is list:
-        messages[-1] = messages[-1] | {"content": messages[-1]["content"] + blocks}
+    kept = message.source if native and message.source and message.source["role"] == role else {}
+    if role != "system" and messages and messages[-1]["role"] == role and type(messages[-1]["content"]) is list:
+        messages[-1] = kept | messages[-1] | {"content": messages[-1]["content"] + blocks}
     else:
-        messages.append({"role": role, "content": blocks})
+        messages.append(kept | {"role": role, "content": blocks})
 
 
 def _blocks(parts: list[Part], native: bool) -> list[Json]:

@@ -12,6 +12,7 @@ from protocols.reply import Envelope, Reply
 from protocols.seals import Seals, kept_ids, unseal
 from protocols.wire import encode
 from routing.capabilities import capabilities_of
+from routing.models import Deployment, Provider
 from tests import calls
 from tests.replies import REPLIES, Answer, sse
 
@@ -87,7 +88,8 @@ def send(client, provider, upstream=None, can=None, kept=None, tenant=1, **field
     kept = {} if kept is None else kept
     unseal(request, seals, {id: kept.get(id) for id in kept_ids(request)})
     target, upstream = protocol(provider), upstream or calls.UPSTREAM_MODELS[provider]
-    capabilities = capabilities_of(target.format, upstream, can or {})
+    deployment = Deployment(provider=Provider(), upstream_model=upstream, capabilities=can or {})
+    capabilities = capabilities_of(deployment, target.format)
     fit = translation.fitted(request, protocol(client), target, upstream, capabilities, f"{provider}/{upstream}")
     return Sent(fit, provider, json.loads(encode(target.write_request(fit.request, fit.target))), seals, kept)
 
