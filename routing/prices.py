@@ -53,3 +53,46 @@ def valid_pricing(value: Any) -> None:
         msgspec.convert(value, Pricing)
     except msgspec.ValidationError as error:
         raise ValidationError(f"{error}.") from None
+
+
+class Cost(Struct, frozen=True):
+    usd: Decimal
+    rates: dict[str, Decimal]  # those that were used
+    unpriced: list[str]  # what was used, and has no rate
+
+
+def rates_for(price: Price, input_tokens: int) -> dict[str, Decimal]:
+    rates = price.given()
+    for tier in sorted(price.tiers, key=lambda tier: tier.above_input_tokens):
+        if input_tokens > tier.above_input_tokens:
+            rates |= tier.given()
+    return rates
+
+
+def cost_of(usage: Usage, rates: dict[str, Decimal]) -> Cost:
+    """Each token is counted once, at the rate of its narrowest kind."""
+    read, written = usage.cache_read_tokens, usage.cache_write_tokens
+    long_lived = min(usage.cache_write_1h_tokens, written)
+    reasoning = min(usage.reasoning_tokens, usage.output_tokens)
+    millionths = {
+        "input": max(usage.input_tokens - read - written, 0),
+        "cache_read": read,
+        "cache_write": written - long_lived,
+        "cache_write_1h": long_lived,
+        "output": usage.output_tokens - reasoning,
+        "reasoning": reasoning,
+        "web_search": usage.web_searches * 1000,
+        "file_search": usage.file_searches * 1000,
+    }
+    total, used, unpriced = Decimal(0), {}, []
+    for kind, count in millionths.items():
+        if count:
+            name = kind
+            while name not in rates and name in WIDER:
+                name = WIDER[name]
+            if name in rates:
+                used[kind] = rates[name]
+                total += rates[name] * count
+            else:
+                unpriced.append(kind)
+    return Cost(total.scaleb(-6), used, unpriced)

@@ -1,0 +1,94 @@
+"""The roll-up job. One transaction adds a batch of records and marks them, so each counts once, however late."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Q
+
+from accounts.models import ApiKey
+from telemetry.histograms import bucket_of
+from telemetry.models import RequestRecord, Rollup
+from telemetry.models.records import USAGE
+from telemetry.models.rollups import COUNTERS, SUMS
+from telemetry.usage import Totals, start_of
+
+BATCH = 1000
+RUN_SECONDS = 30
+LOCK = 0xCA4D0201
+GROUP = ("tenant_id", "key_id", "model", "deployment_id")
+COLUMNS = (
+    *(*GROUP, *USAGE, "id", "started_at", "state", "error_code"),
+    *("cost_usd", "unpriced", "duration_ms", "first_token_ms"),
+)
+
+Row = Any  # a named tuple of COLUMNS; model instances would cost several times as much
+
+
+def roll_up() -> None:
+    deadline = time.monotonic() + RUN_SECONDS
+    while _waiting().exists() and _roll_batch() == BATCH and time.monotonic() < deadline:
+        pass
+
+
+def _waiting() -> Any:
+    return RequestRecord.objects.filter(rolled_up=False).order_by("id")
+
+
+@transaction.atomic
+def _roll_batch() -> int:
+    if connection.vendor == "postgresql":  # SQLite has one writer anyway
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LOCK])
+    records: list[Row] = list(_waiting().values_list(*COLUMNS, named=True)[:BATCH])
+    hours: dict[tuple[datetime, tuple[Any, ...]], Totals] = defaultdict(Totals)
+    for record in records:
+        _count(record, hours[start_of("hour", record.started_at), record[: len(GROUP)]])
+    for span in Rollup.Span:
+        _add(span, hours)
+    RequestRecord.objects.filter(pk__in=[record.id for record in records]).update(rolled_up=True)
+    for key, at in {record.key_id: record.started_at for record in records}.items():
+        ApiKey.objects.filter(Q(last_used_at=None) | Q(last_used_at__lt=at), pk=key).update(last_used_at=at)
+    return len(records)
+
+
+def _labels(record: Row) -> Iterator[str]:
+    """What the record is counted under in `Rollup.counts`."""
+    if record.error_code:
+        yield f"error:{record.error_code}"
+
+
+def _count(record: Row, totals: Totals) -> None:
+    totals.requests += 1
+    totals.errors += record.state == "failed"
+    totals.disconnects += record.state == "disconnected"
+    totals.unpriced += record.unpriced
+    totals.cost_usd += record.cost_usd or 0
+    for name in USAGE:
+        setattr(totals, name, getattr(totals, name) + getattr(record, name))
+    if record.state == "completed":
+        totals.durations[bucket_of(record.duration_ms)] += 1
+        if record.first_token_ms is not None:
+            totals.first_tokens[bucket_of(record.first_token_ms)] += 1
+    for label in _labels(record):
+        totals.counts[label] += 1
+
+
+def _add(span: str, hours: dict[tuple[datetime, tuple[Any, ...]], Totals]) -> None:
+    sums: dict[tuple[datetime, tuple[Any, ...]], Totals] = defaultdict(Totals)
+    for (hour, group), totals in hours.items():
+        sums[start_of(span, hour), group].add(totals)
+    near = Rollup.objects.filter(span=span, start__in={start for start, _ in sums})
+    near = near.filter(Q(key__in={group[1] for _, group in sums}) | Q(key=None))
+    stored = {(row.start, tuple(getattr(row, name) for name in GROUP)): row for row in near}
+    rows = []
+    for (start, group), totals in sums.items():
+        row = stored.get((start, group)) or Rollup(span=span, start=start, **dict(zip(GROUP, group, strict=True)))
+        totals.add(row)
+        for name in (*SUMS, *COUNTERS):
+            setattr(row, name, getattr(totals, name))
+        rows.append(row)
+    Rollup.objects.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=[*SUMS, *COUNTERS])
