@@ -129,7 +129,7 @@ class Return:
         return self.tally.end.usage if self.tally.end else self._completed(self.reader.usage)
 
     def _completed(self, usage: Usage) -> Usage:
-        if not all(type(count) is int and 0 <= count < 2**31 for count in astuple(usage)[:-1]):
+        if not usage.plausible():
             usage = Usage()
         if not usage.input_tokens:
             usage = replace(usage, input_tokens=estimate.input_tokens(self._fit.request), estimated=True)

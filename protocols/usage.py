@@ -1,6 +1,9 @@
-"""Token counts, in one convention for every protocol."""
+"""What a call used, in one convention for every protocol."""
 
 from msgspec import Struct
+from msgspec.structs import astuple
+
+STANDARD_TIERS = ("auto", "default", "standard", "unspecified", "traffic_type_unspecified", "on_demand")
 
 
 class Usage(Struct):
@@ -11,4 +14,19 @@ class Usage(Struct):
     cache_write_tokens: int = 0
     output_tokens: int = 0
     reasoning_tokens: int = 0
+    cache_write_1h_tokens: int = 0  # those of the cache writes that last an hour
+    web_searches: int = 0
+    file_searches: int = 0
+    service_tier: str = ""  # empty for the standard one
     estimated: bool = False
+
+    def plausible(self) -> bool:
+        return all(type(count) is int and 0 <= count < 2**31 for count in astuple(self)[:-2])
+
+
+def service_tier(*names: object) -> str:
+    """The first of a provider's names that is not for its standard tier."""
+    for name in names:
+        if type(name) is str and name.isidentifier() and name.lower() not in STANDARD_TIERS:
+            return name.lower().removeprefix("on_demand_")[:30]
+    return ""

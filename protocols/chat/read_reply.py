@@ -6,6 +6,7 @@ from protocols.parts import Call, Reasoning, ReplyPart, Text
 from protocols.provider_errors import read_error
 from protocols.reply import Reason, Sink
 from protocols.reply_reader import Block, ReplyReader
+from protocols.usage import service_tier
 from protocols.wire import Json, as_text, without
 
 TEXT_FIELDS = ("reasoning_content", "reasoning", "content", "refusal")
@@ -66,6 +67,7 @@ class ChatReader(ReplyReader):
         self._reason = choice.get("finish_reason") or self._reason
         if source.get("usage"):
             self.usage = openai.read_usage(source["usage"], "prompt", "completion")
+        self.usage.service_tier = service_tier(self._last.get("service_tier"))
 
     def _read(self, delta: Json, source: Json | None, whole: bool = False) -> bool:
         """Whether the source went along with a piece of text."""

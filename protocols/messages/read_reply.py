@@ -3,7 +3,7 @@ from protocols.parts import Call, Reasoning, ReplyPart, Text
 from protocols.provider_errors import read_error
 from protocols.reply import Reason, Sink
 from protocols.reply_reader import ReplyReader
-from protocols.usage import Usage
+from protocols.usage import Usage, service_tier
 from protocols.wire import Json, as_text, present
 
 DELTAS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
@@ -104,7 +104,11 @@ class MessagesReader(ReplyReader):
             for name in ("input", "cache_read_input", "cache_creation_input", "output")
         )
         thinking = counts.get("output_tokens_details", {}).get("thinking_tokens") or 0
-        self.usage = Usage(fresh + read + written, read, written, output, thinking)
+        used = self.usage = Usage(fresh + read + written, read, written, output, thinking)
+        lifetimes = [step.get("cache_creation") or {} for step in steps]
+        used.cache_write_1h_tokens = sum([writes.get("ephemeral_1h_input_tokens") or 0 for writes in lifetimes])
+        used.web_searches = counts.get("server_tool_use", {}).get("web_search_requests") or 0
+        used.service_tier = service_tier(counts.get("speed"), counts.get("service_tier"))
 
     def _end(self, stop: Json, source: Json) -> None:
         if stop.get("stop_reason") == "schema_enforcement_failed":

@@ -1,0 +1,175 @@
+"""Admitting and releasing, and keeping the ledger true to the database. docs/limits.md has the rules."""
+
+import asyncio
+import math
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Literal
+
+from django.conf import settings
+from msgspec.structs import replace
+
+from accounts.database import query
+from accounts.ledger import Hold, Ledger, Reading
+from accounts.ledger.local import LocalLedger
+from accounts.ledger.shared import SharedLedger
+from accounts.limits import Budget, Limits
+from accounts.redis import RedisUnavailable
+from protocols.failure import Failure
+from telemetry.spend import spent
+
+WINDOW_SECONDS = 60
+LEASE_SECONDS, RENEWAL_SECONDS = 10, 2
+RECONCILE_SECONDS = 3
+ACTIVE_SECONDS = 10  # by then, the record of a budget's last request is in the database
+MAX_NANODOLLARS = 10**15  # for one request, so that no sum overflows
+
+Kind = Literal["requests", "tokens", "concurrent", "budget"]
+
+
+def nanodollars(usd: Decimal) -> int:
+    return math.ceil(usd.scaleb(9))
+
+
+@dataclass(slots=True)
+class Claim:
+    kind: Kind
+    limits: Limits
+    hold: Hold
+
+    @property
+    def leased(self) -> bool:
+        return self.kind in ("concurrent", "budget")
+
+
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """What one request holds of some limits."""
+
+    id: str
+    at: datetime  # decides the budget's period, as it does for the request's record
+    claims: list[Claim] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
+    ledger: Ledger | None = None
+
+    def claim(self, limits: Limits, tokens: int, usd: Decimal) -> None:
+        name, budget = f"{limits.scope}:{limits.id}", limits.budget
+        if limit := limits.requests_per_minute:
+            self.claims.append(Claim("requests", limits, Hold(f"{name}:requests", limit, 1, WINDOW_SECONDS)))
+        if limit := limits.tokens_per_minute:
+            self.claims.append(Claim("tokens", limits, Hold(f"{name}:tokens", limit, tokens, WINDOW_SECONDS)))
+        if limit := limits.concurrent_requests:
+            self.claims.append(Claim("concurrent", limits, Hold(f"{name}:concurrent", limit, 1, LEASE_SECONDS)))
+        if budget:
+            meter = f"{name}:{budget.period}:{budget.start(self.at).toordinal()}"
+            hold = Hold(meter, nanodollars(budget.usd), min(nanodollars(usd), MAX_NANODOLLARS), LEASE_SECONDS, True)
+            self.claims.append(Claim("budget", limits, hold))
+
+    def refusals(self) -> list[tuple[Claim, Reading]]:
+        return [pair for pair in zip(self.claims, self.readings, strict=True) if pair[1].wait]
+
+
+@dataclass(slots=True)
+class Account:
+    """A budget that this process has lately used."""
+
+    budget: Budget
+    at: datetime
+    spent: int = 0  # as last seen. If Redis loses its data, this has what the database does not have yet.
+    used: float = 0
+
+
+class Limiter:
+    def __init__(self) -> None:
+        self._local = LocalLedger()
+        self._ledger: Ledger = SharedLedger() if settings.REDIS_URL else self._local
+        self._open: set[Ticket] = set()
+        self._accounts: dict[str, Account] = {}
+        self._rebuilding = asyncio.Lock()
+
+    async def admit(self, ticket: Ticket) -> bool:
+        """Whatever comes of this, even a cancellation, `release` must follow."""
+        try:
+            await self._take(ticket, self._ledger)
+            if any([reading.spent < 0 for reading in ticket.readings]):
+                await self._rebuild(ticket)
+        except RedisUnavailable:
+            self._open.discard(ticket)
+            if any(claim.hold.budget for claim in ticket.claims):
+                raise _unavailable() from None
+            await self._take(ticket, self._local)
+        return ticket in self._open
+
+    async def release(self, ticket: Ticket, tokens: int, usd: Decimal) -> None:
+        """Swaps the holds for what was used. If Redis misses it, the leases lapse and `reconcile` adds the spend."""
+        if ticket not in self._open:
+            return
+        self._open.remove(ticket)
+        claims = [claim for claim in ticket.claims if claim.kind != "requests"]
+        holds = [replace(claim.hold, amount=0 if claim.leased else tokens) for claim in claims]
+        if ticket.ledger and holds:
+            self._note(ticket, claims, [0] * len(claims))
+            with suppress(RedisUnavailable):
+                spend = min(nanodollars(usd), MAX_NANODOLLARS)
+                self._note(ticket, claims, await ticket.ledger.put(ticket.id, holds, spend))
+
+    async def renew(self) -> None:
+        """A dead process stops doing this, which releases what it held."""
+        renewals = [
+            ticket.ledger.put(ticket.id, holds, 0)
+            for ticket in self._open
+            if ticket.ledger and ticket.readings and (holds := [c.hold for c in ticket.claims if c.leased])
+        ]
+        await asyncio.gather(*renewals, return_exceptions=True)
+
+    async def reconcile(self) -> None:
+        """Neither the ledger nor the database overstates spend, so the higher of the two is the truer."""
+        self._local.forget_idle()
+        now = time.monotonic()
+        with suppress(RedisUnavailable):
+            await self._raise_spends(list(self._accounts))
+            self._accounts = {m: account for m, account in self._accounts.items() if now - account.used < ACTIVE_SECONDS}
+
+    async def _take(self, ticket: Ticket, ledger: Ledger) -> None:
+        ticket.ledger, ticket.readings = ledger, []
+        self._open.add(ticket)
+        ticket.readings = await ledger.take(ticket.id, [claim.hold for claim in ticket.claims])
+        self._note(ticket, ticket.claims, [reading.spent for reading in ticket.readings])
+        if any([reading.wait for reading in ticket.readings]):
+            self._open.remove(ticket)
+
+    async def _rebuild(self, ticket: Ticket) -> None:
+        # Of a burst, only the first request asks the database.
+        async with self._rebuilding:
+            await self._take(ticket, self._ledger)
+            if unknown := [claim.hold.meter for claim, reading in ticket.refusals() if reading.spent < 0]:
+                await self._raise_spends(unknown)
+                await self._take(ticket, self._ledger)
+
+    async def _raise_spends(self, meters: list[str]) -> None:
+        accounts = {meter: self._accounts[meter] for meter in meters}
+        stored = await query(_stored_spends, accounts) if accounts else {}
+        await asyncio.gather(*[self._ledger.raise_spend(m, max(stored[m], a.spent)) for m, a in accounts.items()])
+
+    def _note(self, ticket: Ticket, claims: list[Claim], spends: Iterable[int]) -> None:
+        for claim, spend in zip(claims, spends, strict=True):
+            if claim.hold.budget and claim.limits.budget:
+                meter = claim.hold.meter
+                account = self._accounts.get(meter) or Account(claim.limits.budget, ticket.at)
+                account.spent, account.used = max(account.spent, spend), time.monotonic()
+                self._accounts[meter] = account
+
+
+def _stored_spends(accounts: dict[str, Account]) -> dict[str, int]:
+    days = {meter: datetime.combine(a.at, datetime.min.time(), UTC) for meter, a in accounts.items()}
+    stored = {day: spent([accounts[m].budget for m in days if days[m] == day], day) for day in set(days.values())}
+    return {meter: nanodollars(stored[days[meter]][account.budget]) for meter, account in accounts.items()}
+
+
+def _unavailable() -> Failure:
+    message = "The gateway cannot reach Redis, so it cannot check this key's budget."
+    return Failure(503, "limits_unavailable", message, retryable=True, retry_after=2)

@@ -1,0 +1,133 @@
+"""One request's tab: opened against its caller's limits before any call, and settled once with what the calls cost."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import NamedTuple
+
+from accounts.callers import Caller
+from accounts.limits import Limits
+from gateway.limiter import Limiter, Ticket
+from gateway.refusals import rate_limit_headers, refusal
+from protocols import estimate
+from protocols.failure import Failure
+from protocols.formats import Format
+from protocols.request import Request
+from protocols.usage import service_tier
+from routing.catalog import Catalog, Route, ServedModel
+from telemetry.record import Attempt, Record
+
+USUAL_OUTPUT_TOKENS = 1024
+LONG_OUTPUT_TOKENS = 32_768  # the bound, where neither the request nor the model has one
+HIDDEN_INPUT_TOKENS = 1000  # what a provider adds to a prompt, such as its instructions for tools
+FREE = Decimal(0)
+
+
+class Size(NamedTuple):
+    """What a request may use."""
+
+    input_tokens: int = 0  # an estimate
+    max_output_tokens: int | None = 0
+    candidates: int = 1
+    service_tier: str = ""
+
+    @classmethod
+    def of(cls, request: Request) -> "Size":
+        tier = service_tier(*map(request.body.get, ("speed", "service_tier", "serviceTier")))
+        most = request.settings.max_tokens
+        return cls(estimate.input_tokens(request), most and max(most, 0), max(request.candidates, 1), tier)
+
+    @property
+    def likely_tokens(self) -> int:
+        output = USUAL_OUTPUT_TOKENS if self.max_output_tokens is None else self.max_output_tokens
+        return min(self.input_tokens + output * self.candidates, 2**31)
+
+    def ceiling(self, route: Route) -> Decimal:
+        read = self.input_tokens * estimate.BYTES_PER_TOKEN + HIDDEN_INPUT_TOKENS  # a token is at least a byte
+        written = self.max_output_tokens
+        if written is None:
+            written = route.capabilities.max_output_tokens or LONG_OUTPUT_TOKENS
+        return route.tariff.ceiling(read, written * self.candidates, self.service_tier)
+
+
+class Tab:
+    def __init__(self, limiter: Limiter, caller: Caller, record: Record, headers: dict[str, str]) -> None:
+        """Rate-limit headers are added to `headers`."""
+        self._limiter, self._caller, self._record, self._headers = limiter, caller, record, headers
+        self._budgeted = any([limits.budget for limits in caller.limits])
+        self._ticket: Ticket | None = None
+        self._call: tuple[Ticket, int] | None = None  # with the number of attempts before it
+        self._routes: dict[int | None, Route] = {}
+
+    async def open(self, size: Size, model: ServedModel, catalog: Catalog) -> None:
+        """Reserves for the dearest route that the request might end on."""
+        usd = FREE
+        if self._budgeted:
+            routes = model.routes_for(self._caller)
+            if not any(route.tariff.known for route in routes):
+                raise _unpriced(403, model.name)
+            fallbacks = filter(None, map(catalog.models.get, model.row.fallbacks))
+            routes += [route for other in fallbacks if other.open_to(self._caller) for route in other.routes]
+            usd = max(map(size.ceiling, routes))
+        await self._admit(self._caller.limits, size.likely_tokens, usd)
+
+    async def open_free(self) -> None:
+        """For what costs nothing, and so counts only as a request."""
+        await self._admit([Limits(its.scope, its.id, its.requests_per_minute) for its in self._caller.limits], 0, FREE)
+
+    async def calling(self, route: Route, size: Size) -> None:
+        """Before each call. Its failures are ones that another deployment might not have."""
+        await self._end_call()
+        if self._budgeted and not route.tariff.known:
+            raise _unpriced(503, self._record.model)
+        self._routes[route.deployment.pk] = route
+        if route.limits:
+            attempts = len(self._record.details.attempts)
+            ticket = self._new_ticket(f"{self._record.id}.{attempts}", route.limits, size.likely_tokens, FREE)
+            self._call = ticket, attempts
+            if not await self._limiter.admit(ticket):
+                raise refusal(ticket, "deployment_busy")
+
+    def price(self) -> None:
+        for attempt in self._record.details.attempts:
+            if attempt.usage and (route := self._routes.get(attempt.deployment_id)):
+                attempt.cost = route.tariff.cost(attempt.usage)
+
+    async def close(self) -> None:
+        try:
+            await self._end_call()
+        finally:
+            if self._ticket:
+                tokens = _tokens(self._record.details.attempts)
+                await self._limiter.release(self._ticket, tokens, self._record.cost_usd or FREE)
+
+    async def _admit(self, limits: Iterable[Limits], tokens: int, usd: Decimal) -> None:
+        if limits and (ticket := self._new_ticket(self._record.id, limits, tokens, usd)).claims:
+            self._ticket = ticket
+            admitted = await self._limiter.admit(ticket)
+            self._headers |= rate_limit_headers(ticket, admitted, Format(self._record.client_format))
+            if not admitted:
+                raise refusal(ticket)
+
+    def _new_ticket(self, id: str, all_limits: Iterable[Limits], tokens: int, usd: Decimal) -> Ticket:
+        ticket = Ticket(id, datetime.fromtimestamp(self._record.started, UTC))
+        for limits in all_limits:
+            ticket.claim(limits, tokens, usd)
+        return ticket
+
+    async def _end_call(self) -> None:
+        if self._call:
+            (ticket, earlier), self._call = self._call, None
+            await self._limiter.release(ticket, _tokens(self._record.details.attempts[earlier:]), FREE)
+
+
+def _tokens(attempts: list[Attempt]) -> int:
+    return sum([attempt.usage.input_tokens + attempt.usage.output_tokens for attempt in attempts if attempt.usage])
+
+
+def _unpriced(status: int, model: str) -> Failure:
+    message = (
+        f"The model {model!r} has no known price, so it cannot be used under a budget. "
+        "The operator must set `pricing` on its deployment; 0 is a price."
+    )
+    return Failure(status, "model_not_priced", message, "model")
