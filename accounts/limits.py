@@ -34,9 +34,9 @@ class Limits(Struct, frozen=True):
     scope: Scope
     id: int
     requests_per_minute: int | None
-    tokens_per_minute: int | None
-    concurrent_requests: int | None
-    budget: Budget | None
+    tokens_per_minute: int | None = None
+    concurrent_requests: int | None = None
+    budget: Budget | None = None
 
 
 def budget_of(scope: Scope, row: RateLimited) -> Budget | None:

@@ -21,6 +21,7 @@ class Counting(Exchange):
 
     async def serve(self, body: Json) -> Json:
         route, fit = self.plan(await self.order.read(body)).first()
+        await self.tab.open_free()
         self.losses = fit.losses
         tokens = await self._providers_count(route, fit)
         if tokens is None:

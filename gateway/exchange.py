@@ -13,6 +13,7 @@ from gateway.notes import note_end, note_request
 from gateway.order import Order
 from gateway.process import Process
 from gateway.relay import Relay
+from gateway.tab import Size, Tab
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
 from protocols.losses import Losses
@@ -37,6 +38,7 @@ class Exchange:
         self.record = Record(
             request_id, time.time(), caller.tenant_id, caller.key_id, caller.key_prefix, format, self.operation
         )
+        self.tab = Tab(process.limiter, caller, self.record, self.delivery)
         self.losses = Losses()
         self.arrived = time.monotonic()
         self._failover: Failover | None = None
@@ -63,7 +65,8 @@ class Exchange:
     async def serve(self, body: Json) -> Json | None:
         """Returns a whole reply. A stream's frames are in the delivery."""
         failover = self.plan(await self.order.read(body))
-        failover.first()
+        _, fit = failover.first()
+        await self.tab.open(Size.of(fit.request), failover.model, self.process.snapshots.current.catalog)
         await failover.run(self._call)
         return self._relay.whole if self._relay else None
 
@@ -77,6 +80,7 @@ class Exchange:
         return self._failover
 
     async def _call(self, model: ServedModel, route: Route, fit: Fitting) -> None:
+        await self.tab.calling(route)
         record, delivery = self.record, self.delivery
         said = self._declarations()
         record.model, self.losses = model.name, fit.losses
@@ -122,8 +126,10 @@ class Exchange:
             details.finish_reason = tally.end.reason if tally.end else None
             details.unknown_events = relay.reply.reader.unknown_events
         note_end(record, self.order, relay)
+        self.tab.price()
         self.process.spool.finish(record)
         metrics.observe(record)
+        await self.tab.close()
 
     async def _send(self, answer: Json | Failure | None) -> None:
         delivery = self.delivery

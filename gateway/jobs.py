@@ -5,11 +5,16 @@ A job takes no arguments, works in bounded batches, and is safe to repeat, to ki
 
 from collections.abc import Callable
 
+from gateway.alone import insist_on_being_alone
 from routing import kept
-from telemetry import capture, review
+from telemetry import alerts, capture, retention, review, rollups
 
 # Each with the seconds between its runs.
 JOBS: dict[Callable[[], object], float] = {
+    insist_on_being_alone: 10,
+    rollups.roll_up: 5,
+    alerts.alert_on_budgets: 15,
+    retention.forget_old: 300,
     kept.forget_expired: 600,
     review.review: 10,
     review.forget_orphans: 3600,

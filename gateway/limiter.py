@@ -132,7 +132,9 @@ class Limiter:
         now = time.monotonic()
         with suppress(RedisUnavailable):
             await self._raise_spends(list(self._accounts))
-            self._accounts = {m: account for m, account in self._accounts.items() if now - account.used < ACTIVE_SECONDS}
+            self._accounts = {
+                m: account for m, account in self._accounts.items() if now - account.used < ACTIVE_SECONDS
+            }
 
     async def _take(self, ticket: Ticket, ledger: Ledger) -> None:
         ticket.ledger, ticket.readings = ledger, []

@@ -3,6 +3,7 @@
 from msgspec import to_builtins
 
 from accounts.callers import Caller
+from accounts.money import plain
 from protocols.formats import Format
 from protocols.wire import Json
 from routing.catalog import ServedModel
@@ -43,13 +44,14 @@ def _about(model: ServedModel, caller: Caller) -> Json:
     columns: dict[Format, list[Column]] = {}
     for route in routes:
         columns.setdefault(route.format, []).append(column(route.deployment, route.format))
+    rates = routes[0].tariff.rates() if routes else {}
     contexts = [route.capabilities.context_tokens for route in routes]
     outputs = [route.capabilities.max_output_tokens for route in routes]
     return {
         "accepted_request_formats": model.accepted_formats,
         "native_formats": list(columns),
         "capabilities": {format: to_builtins(best(cells)) for format, cells in columns.items()},
-        "pricing": None,
+        "pricing": {name: plain(rate) for name, rate in rates.items()} or None,
         "limits": {
             "context_tokens": min(filter(None, contexts), default=None),
             "output_tokens": min(filter(None, outputs), default=None),

@@ -11,6 +11,7 @@ from django.db import InterfaceError, OperationalError, connection
 
 from accounts.database import DatabaseUnavailable
 from gateway.jobs import JOBS
+from gateway.limiter import RECONCILE_SECONDS, RENEWAL_SECONDS, Limiter
 from gateway.snapshot import Snapshots
 from gateway.upstream import Upstream
 from routing.health import Health
@@ -25,14 +26,18 @@ class Process:
         self.spool = Spool(settings.HOME / "spool")
         self.upstream = Upstream()
         self.health = Health()
+        self.limiter = Limiter()
         self._chores: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
         await _attempt(self.snapshots.refresh)
+        await _attempt(self.spool.adopt_abandoned)  # budgets must see what the last process spent
         chores: list[tuple[float, Callable[[], Awaitable[object]]]] = [
             (0.5, self.snapshots.refresh),
             (0.5, self.spool.drain),
             (5, self.spool.adopt_abandoned),
+            (RENEWAL_SECONDS, self.limiter.renew),
+            (RECONCILE_SECONDS, self.limiter.reconcile),
         ]
         if not settings.REDIS_URL:
             chores += [(seconds, partial(asyncio.to_thread, _run_job, job)) for job, seconds in JOBS.items()]

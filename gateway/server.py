@@ -2,10 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from django.conf import settings
 
+from accounts.database import DatabaseUnavailable, query
 from gateway import endpoints
+from gateway.alone import insist_on_being_alone
 from gateway.demo.provider import demo_provider
 from gateway.http import Http, Receive, Scope, Send
 from gateway.process import Process
@@ -37,6 +40,8 @@ class Server:
 
 
 async def _started() -> Process:
+    with suppress(DatabaseUnavailable):
+        await query(insist_on_being_alone)
     process = Process()
     await process.start()
     return process

@@ -16,6 +16,14 @@ REDIS_URL = env.str("REDIS_URL", "")
 DEMO_URL = env.str("CANDOR_DEMO_URL", "")  # `serve --demo` sets it for its workers
 METRICS_TOKEN = env.str("CANDOR_METRICS_TOKEN", "")
 
+ALERT_URL, ALERT_SECRET = env.str("CANDOR_ALERT_URL", ""), env.str("CANDOR_ALERT_SECRET", "")
+if ALERT_URL and not (ALERT_URL.startswith(("http://", "https://")) and ALERT_SECRET):
+    raise ImproperlyConfigured("CANDOR_ALERT_URL must be an HTTP address, with a CANDOR_ALERT_SECRET to sign alerts.")
+_record_days = env.str("CANDOR_RECORD_DAYS", "") or "30"
+if not _record_days.isdecimal() or not 1 <= int(_record_days) <= 10_000:
+    raise ImproperlyConfigured("CANDOR_RECORD_DAYS must be a whole number from 1 to 10000.")
+RECORD_DAYS = int(_record_days)
+
 SECRET_KEY = env.str("CANDOR_SECRET_KEY", "")
 SECRET_KEY_FALLBACKS = env.list("CANDOR_OLD_SECRET_KEYS", default=[])
 if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from accounts.callers import Caller
 from accounts.limits import Limits
+from gateway.delivery import Delivery
 from gateway.limiter import Limiter, Ticket
 from gateway.refusals import rate_limit_headers, refusal
 from protocols import estimate
@@ -51,39 +52,39 @@ class Size(NamedTuple):
 
 
 class Tab:
-    def __init__(self, limiter: Limiter, caller: Caller, record: Record, headers: dict[str, str]) -> None:
-        """Rate-limit headers are added to `headers`."""
-        self._limiter, self._caller, self._record, self._headers = limiter, caller, record, headers
+    def __init__(self, limiter: Limiter, caller: Caller, record: Record, delivery: Delivery) -> None:
+        self._limiter, self._caller, self._record, self._delivery = limiter, caller, record, delivery
         self._budgeted = any([limits.budget for limits in caller.limits])
+        self._size = Size()
         self._ticket: Ticket | None = None
         self._call: tuple[Ticket, int] | None = None  # with the number of attempts before it
         self._routes: dict[int | None, Route] = {}
 
     async def open(self, size: Size, model: ServedModel, catalog: Catalog) -> None:
         """Reserves for the dearest route that the request might end on."""
-        usd = FREE
+        self._size, usd = size, FREE
         if self._budgeted:
             routes = model.routes_for(self._caller)
-            if not any(route.tariff.known for route in routes):
-                raise _unpriced(403, model.name)
+            if routes and not any(route.tariff.known for route in routes):
+                raise _unpriced(403, f"The model {model.name!r}")
             fallbacks = filter(None, map(catalog.models.get, model.row.fallbacks))
             routes += [route for other in fallbacks if other.open_to(self._caller) for route in other.routes]
-            usd = max(map(size.ceiling, routes))
+            usd = max(map(size.ceiling, routes), default=FREE)
         await self._admit(self._caller.limits, size.likely_tokens, usd)
 
     async def open_free(self) -> None:
         """For what costs nothing, and so counts only as a request."""
         await self._admit([Limits(its.scope, its.id, its.requests_per_minute) for its in self._caller.limits], 0, FREE)
 
-    async def calling(self, route: Route, size: Size) -> None:
+    async def calling(self, route: Route) -> None:
         """Before each call. Its failures are ones that another deployment might not have."""
         await self._end_call()
         if self._budgeted and not route.tariff.known:
-            raise _unpriced(503, self._record.model)
+            raise _unpriced(503, "The deployment that was left")
         self._routes[route.deployment.pk] = route
         if route.limits:
             attempts = len(self._record.details.attempts)
-            ticket = self._new_ticket(f"{self._record.id}.{attempts}", route.limits, size.likely_tokens, FREE)
+            ticket = self._new_ticket(f"{self._record.id}.{attempts}", route.limits, self._size.likely_tokens, FREE)
             self._call = ticket, attempts
             if not await self._limiter.admit(ticket):
                 raise refusal(ticket, "deployment_busy")
@@ -105,7 +106,7 @@ class Tab:
         if limits and (ticket := self._new_ticket(self._record.id, limits, tokens, usd)).claims:
             self._ticket = ticket
             admitted = await self._limiter.admit(ticket)
-            self._headers |= rate_limit_headers(ticket, admitted, Format(self._record.client_format))
+            self._delivery.headers |= rate_limit_headers(ticket, admitted, Format(self._record.client_format))
             if not admitted:
                 raise refusal(ticket)
 
@@ -125,9 +126,9 @@ def _tokens(attempts: list[Attempt]) -> int:
     return sum([attempt.usage.input_tokens + attempt.usage.output_tokens for attempt in attempts if attempt.usage])
 
 
-def _unpriced(status: int, model: str) -> Failure:
+def _unpriced(status: int, what: str) -> Failure:
     message = (
-        f"The model {model!r} has no known price, so it cannot be used under a budget. "
-        "The operator must set `pricing` on its deployment; 0 is a price."
+        f"{what} has no known price, so it cannot be used under a budget. "
+        "The operator must set `pricing` on the deployment; 0 is a price."
     )
     return Failure(status, "model_not_priced", message, "model")

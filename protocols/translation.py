@@ -2,7 +2,7 @@
 
 from copy import copy
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from protocols import estimate, history
 from protocols.capabilities import Capabilities

@@ -7,11 +7,13 @@ from difflib import get_close_matches
 from fnmatch import translate
 
 from accounts.callers import Caller
+from accounts.limits import Limits, limits_of
 from protocols.capabilities import Capabilities
 from protocols.failure import Failure
 from protocols.formats import Format
 from routing.capabilities import capabilities_of
 from routing.models import Deployment, Model, Provider
+from routing.tariffs import Tariff
 
 MAX_NAME_LENGTH = 200
 
@@ -27,6 +29,8 @@ class Route:
     base_url: str
     api_key: str | None = field(repr=False)
     issuer: str  # who made a piece of state, and so who may have it back
+    tariff: Tariff
+    limits: tuple[Limits, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,11 +49,22 @@ class ServedModel:
 
 def routes_of(deployment: Deployment) -> list[Route]:
     provider, routes = deployment.provider, []
+    tariff, limits = Tariff(deployment), limits_of("deployment", deployment)
     for format in provider.spoken_formats:
         capabilities = capabilities_of(deployment, format)
         issuer = f"{provider.name}/{format}/{deployment.upstream_model}"
         routes.append(
-            Route(deployment, provider, format, capabilities, provider.address_for(format), provider.api_key, issuer)
+            Route(
+                deployment,
+                provider,
+                format,
+                capabilities,
+                provider.address_for(format),
+                provider.api_key,
+                issuer,
+                tariff,
+                limits,
+            )
         )
     return routes
 

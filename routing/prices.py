@@ -7,8 +7,14 @@ import msgspec
 from django.core.exceptions import ValidationError
 from msgspec import Struct
 
+from accounts.money import plain
+from protocols.usage import Usage
+
 MAX_RATE = 1_000_000
 RATE_PLACES = 6
+FEES = ("web_search", "file_search")
+# A kind of token with no rate of its own costs what the wider kind does.
+WIDER = {"cache_read": "input", "cache_write": "input", "cache_write_1h": "cache_write", "reasoning": "output"}
 
 
 class Rates(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
@@ -56,7 +62,8 @@ def valid_pricing(value: Any) -> None:
 
 
 class Cost(Struct, frozen=True):
-    usd: Decimal
+    usd: str  # a decimal, as text so that JSON keeps it exact
+    source: str
     rates: dict[str, Decimal]  # those that were used
     unpriced: list[str]  # what was used, and has no rate
 
@@ -69,7 +76,7 @@ def rates_for(price: Price, input_tokens: int) -> dict[str, Decimal]:
     return rates
 
 
-def cost_of(usage: Usage, rates: dict[str, Decimal]) -> Cost:
+def cost_of(usage: Usage, rates: dict[str, Decimal], source: str) -> Cost:
     """Each token is counted once, at the rate of its narrowest kind."""
     read, written = usage.cache_read_tokens, usage.cache_write_tokens
     long_lived = min(usage.cache_write_1h_tokens, written)
@@ -95,4 +102,4 @@ def cost_of(usage: Usage, rates: dict[str, Decimal]) -> Cost:
                 total += rates[name] * count
             else:
                 unpriced.append(kind)
-    return Cost(total.scaleb(-6), used, unpriced)
+    return Cost(plain(total.scaleb(-6)), source, used, unpriced)

@@ -22,7 +22,7 @@ class Tariff:
         whole = own.input is not None and own.output is not None
         self._listed = None if whole else listed(provider.preset, provider.address, deployment.upstream_model)
         sources = ["operator" if deployment.pricing else "", self._listed and f"genai-prices {self._listed.name}"]
-        self.source = " over ".join(filter(None, sources))
+        self._source = " over ".join(filter(None, sources))
         self._minute = 0
         self._list_prices: dict[str, Price | None] = {}
 
@@ -35,14 +35,15 @@ class Tariff:
 
     @property
     def known(self) -> bool:
-        return "input" in self.rates()
+        rates = self.rates()
+        return "input" in rates and ("output" in rates or self._listed is not None)  # embeddings list no output
 
     def cost(self, usage: Usage) -> Cost | None:
         tier = usage.service_tier
         rates = self.rates(usage.input_tokens, tier)
         if "input" not in rates:
             return None
-        cost = cost_of(usage, rates)
+        cost = cost_of(usage, rates, self._source)
         if tier and tier not in self._own.service_tiers and not self._list_price(tier):
             cost.unpriced.append(f"service_tier:{tier}")
         return cost

@@ -2,6 +2,7 @@
 
 import os
 import time
+from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct, field
@@ -9,6 +10,7 @@ from msgspec import Struct, field
 from protocols.losses import Loss
 from protocols.usage import Usage
 from protocols.wire import Json
+from routing.prices import Cost
 from telemetry.traits import Traits
 
 State = Literal["completed", "failed", "disconnected"]
@@ -47,6 +49,7 @@ class Attempt(Struct):
     upstream_request_id: str | None = None
     usage: Usage | None = None  # None where the provider generated nothing
     error: Error | None = None
+    cost: Cost | None = None  # None where there is no usage, or no price
 
 
 class Details(Struct):
@@ -81,6 +84,16 @@ class Record(Struct):
     duration_ms: float = 0
     details: Details = field(default_factory=Details)
     bodies: bytes = b""  # encrypted, and only where the tenant has switched on capture
+
+    @property
+    def cost_usd(self) -> Decimal | None:
+        """None where something was used, and none of it has a price."""
+        costs = [Decimal(attempt.cost.usd) for attempt in self.details.attempts if attempt.cost]
+        return None if not costs and self.unpriced else sum(costs, Decimal(0))
+
+    @property
+    def unpriced(self) -> bool:
+        return any([attempt.usage and (not attempt.cost or attempt.cost.unpriced) for attempt in self.details.attempts])
 
     @property
     def plain(self) -> bool:

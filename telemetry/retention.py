@@ -14,6 +14,6 @@ HOURLY_LIFETIME = timedelta(days=90)
 
 def forget_old() -> None:
     now = timezone.now()
-    oldest = first_id_at(max((now - timedelta(days=settings.RECORD_DAYS)).timestamp(), 0))
+    oldest = first_id_at((now - timedelta(days=settings.RECORD_DAYS)).timestamp())
     delete_in_batches(RequestRecord.objects.filter(id__lt=oldest, rolled_up=True))
     delete_in_batches(Rollup.objects.filter(span=Rollup.Span.HOUR, start__lt=now - HOURLY_LIFETIME))

@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -55,12 +54,6 @@ def _roll_batch() -> int:
     return len(records)
 
 
-def _labels(record: Row) -> Iterator[str]:
-    """What the record is counted under in `Rollup.counts`."""
-    if record.error_code:
-        yield f"error:{record.error_code}"
-
-
 def _count(record: Row, totals: Totals) -> None:
     totals.requests += 1
     totals.errors += record.state == "failed"
@@ -73,8 +66,8 @@ def _count(record: Row, totals: Totals) -> None:
         totals.durations[bucket_of(record.duration_ms)] += 1
         if record.first_token_ms is not None:
             totals.first_tokens[bucket_of(record.first_token_ms)] += 1
-    for label in _labels(record):
-        totals.counts[label] += 1
+    if record.error_code:
+        totals.counts[f"error:{record.error_code}"] += 1
 
 
 def _add(span: str, hours: dict[tuple[datetime, tuple[Any, ...]], Totals]) -> None:

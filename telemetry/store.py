@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from django.db import DataError, IntegrityError, connection, transaction
 
+from accounts.money import to_picodollars
 from protocols.wire import Json, encode
 from telemetry.models import Capture
 from telemetry.models.records import USAGE, RequestRecord
@@ -65,6 +66,8 @@ def _row(record: Record) -> Json:
         "first_token_ms": last and last.first_token_ms,
         **{name: sum([getattr(usage, name) for usage in used]) for name in USAGE},
         "usage_estimated": any(usage.estimated for usage in used),
+        "cost_usd": None if (usd := record.cost_usd) is None else to_picodollars(usd),
+        "unpriced": record.unpriced,
         "unreviewed": not record.plain,
         "details": encode(details).replace(b"\\u0000", b"\\ufffd").decode(),  # Postgres stores no NUL
     }

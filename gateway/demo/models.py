@@ -7,6 +7,8 @@ from protocols.formats import Format
 from routing.catalog import ServedModel, served
 from routing.models import Deployment, Model, Provider
 
+PRICING = {"input": "1", "output": "5"}  # made up, so that costs and budgets can be tried
+
 
 def demo_key() -> str:
     """Only the gateway itself may call the demo provider."""
@@ -20,5 +22,5 @@ def demo_models(url: str) -> list[ServedModel]:
         provider = Provider(name="demo", base_url=f"{url}/v1", formats=[format])
         provider.store_key(demo_key())
         model = Model(name=f"demo-{format.name.lower()}", created_at=timezone.now())
-        models.append(served(model, [Deployment(provider=provider, upstream_model="simulated")]))
+        models.append(served(model, [Deployment(provider=provider, upstream_model="simulated", pricing=PRICING)]))
     return models

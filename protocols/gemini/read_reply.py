@@ -3,7 +3,7 @@ from protocols.parts import Call, Reasoning, Text
 from protocols.provider_errors import read_error
 from protocols.reply import Reason, Sink
 from protocols.reply_reader import ReplyReader
-from protocols.usage import Usage
+from protocols.usage import Usage, service_tier
 from protocols.wire import Json, as_text, without
 
 _FILTERS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION")
@@ -34,7 +34,7 @@ class GeminiReader(ReplyReader):
             raise read_error(data)
         self.start(data)
         if counts := data.get("usageMetadata"):
-            self.usage = _usage(counts)
+            self.usage = _usage(counts, self.usage.web_searches)
             self._last["usageMetadata"] = counts
         if data.get("promptFeedback", {}).get("blockReason"):
             self._reason, self._last = "SAFETY", self._last | data
@@ -55,6 +55,10 @@ class GeminiReader(ReplyReader):
         super().end_of_stream()
 
     def _candidate(self, candidate: Json, data: Json) -> None:
+        if queries := set(filter(None, (candidate.get("groundingMetadata") or {}).get("webSearchQueries") or ())):
+            # Before Gemini 3, the fee is for the prompt and not for each query.
+            once = str(data.get("modelVersion")).startswith(("gemini-1", "gemini-2"))
+            self.usage.web_searches = 1 if once else len(queries)
         for part in (candidate.get("content") or {}).get("parts") or ():
             self._part(part)
         if reason := candidate.get("finishReason"):
@@ -84,8 +88,10 @@ class GeminiReader(ReplyReader):
             self.open_opaque(object(), source)
 
 
-def _usage(counts: Json) -> Usage:
+def _usage(counts: Json, searches: int) -> Usage:
     read = counts.get("promptTokenCount", 0) + counts.get("toolUsePromptTokenCount", 0)
     thoughts = counts.get("thoughtsTokenCount", 0)
     written = counts.get("candidatesTokenCount", 0) + thoughts
-    return Usage(read, counts.get("cachedContentTokenCount", 0), 0, written, thoughts)
+    cached = counts.get("cachedContentTokenCount", 0)
+    tier = service_tier(counts.get("serviceTier"), counts.get("trafficType"))
+    return Usage(read, cached, 0, written, thoughts, web_searches=searches, service_tier=tier)

@@ -7,6 +7,7 @@ from protocols.parts import Call, Reasoning, Text
 from protocols.provider_errors import read_error
 from protocols.reply import Reason, Sink
 from protocols.reply_reader import ReplyReader
+from protocols.usage import service_tier
 from protocols.wire import Json, present
 
 # The kind of item that each delta belongs to.
@@ -120,6 +121,9 @@ class ResponsesReader(ReplyReader):
         if item.done:
             return
         item.done = True
+        self.usage.file_searches += item.kind == "file_search_call"
+        if item.kind == "web_search_call":  # opening a page and looking within it carry no fee
+            self.usage.web_searches += (source.get("action") or {}).get("type", "search") == "search"
         self._announce(item, source)
         if item not in self.blocks:
             if item.kind == "message" and not item.said:
@@ -140,7 +144,10 @@ class ResponsesReader(ReplyReader):
 
     def _end(self, response: Json) -> None:
         if response.get("usage"):
+            searches = self.usage.web_searches, self.usage.file_searches
             self.usage = openai.read_usage(response["usage"], "input", "output")
+            self.usage.web_searches, self.usage.file_searches = searches
+        self.usage.service_tier = service_tier(response.get("service_tier"))
         if response.get("error") or response["status"] == "failed":
             raise read_error({"error": response.get("error")})
         if response["status"] not in ("completed", "incomplete"):

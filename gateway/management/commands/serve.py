@@ -18,6 +18,7 @@ from accounts import audit, commands
 from accounts.commands import between
 from accounts.locks import Taken, exclusive
 from accounts.models import ApiKey, Tenant
+from gateway.alone import insist_on_being_alone
 from gateway.management.commands.apply import apply_file
 from routing.models import Provider
 from telemetry.metrics import SHARED_FOLDER
@@ -51,6 +52,7 @@ class Command(commands.Command):
         if workers > 1 and not settings.REDIS_URL:
             raise CommandError("More than one worker needs Redis, or limits would be wrong. Set REDIS_URL.")
         _check_port(host, port)
+        insist_on_being_alone()
         with nullcontext() if settings.REDIS_URL else _only_server(), _shared_metrics(workers):
             with exclusive("start"):
                 self._prepare(_own_url(host, port), options["config"], options["demo"])
