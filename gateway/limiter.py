@@ -95,7 +95,7 @@ class Limiter:
         """Whatever comes of this, even a cancellation, `release` must follow."""
         try:
             await self._take(ticket, self._ledger)
-            if any([reading.spent < 0 for reading in ticket.readings]):
+            if any(reading.spent < 0 for reading in ticket.readings):
                 await self._rebuild(ticket)
         except RedisUnavailable:
             self._open.discard(ticket)
@@ -141,7 +141,7 @@ class Limiter:
         self._open.add(ticket)
         ticket.readings = await ledger.take(ticket.id, [claim.hold for claim in ticket.claims])
         self._note(ticket, ticket.claims, [reading.spent for reading in ticket.readings])
-        if any([reading.wait for reading in ticket.readings]):
+        if any(reading.wait for reading in ticket.readings):
             self._open.remove(ticket)
 
     async def _rebuild(self, ticket: Ticket) -> None:

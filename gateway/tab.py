@@ -54,7 +54,7 @@ class Size(NamedTuple):
 class Tab:
     def __init__(self, limiter: Limiter, caller: Caller, record: Record, delivery: Delivery) -> None:
         self._limiter, self._caller, self._record, self._delivery = limiter, caller, record, delivery
-        self._budgeted = any([limits.budget for limits in caller.limits])
+        self._budgeted = any(limits.budget for limits in caller.limits)
         self._size = Size()
         self._ticket: Ticket | None = None
         self._call: tuple[Ticket, int] | None = None  # with the number of attempts before it

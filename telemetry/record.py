@@ -93,7 +93,7 @@ class Record(Struct):
 
     @property
     def unpriced(self) -> bool:
-        return any([attempt.usage and (not attempt.cost or attempt.cost.unpriced) for attempt in self.details.attempts])
+        return any(attempt.usage and (not attempt.cost or attempt.cost.unpriced) for attempt in self.details.attempts)
 
     @property
     def plain(self) -> bool:

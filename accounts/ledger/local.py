@@ -47,7 +47,7 @@ class LocalLedger:
     def take(self, id: str, holds: list[Hold]) -> Awaitable[list[Reading]]:
         now = time.monotonic()
         readings = [self._meters[hold.meter].read(hold, now) for hold in holds]
-        if not any([reading.wait for reading in readings]):
+        if not any(reading.wait for reading in readings):
             for hold in holds:
                 self._meters[hold.meter].put(id, hold, now)
         return _done(readings)
