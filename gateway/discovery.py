@@ -1,0 +1,83 @@
+"""Asking a provider for its models, and serving the chosen ones."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import transaction
+from msgspec import Struct
+
+from gateway import upstream
+from protocols.failure import Failure, bad_reply
+from protocols.formats import Format
+from protocols.registry import PROTOCOLS
+from protocols.translation import MALFORMED
+from protocols.wire import Json, decode, present
+from routing.catalog import route_of
+from routing.models import Deployment, Model, Provider
+
+PATHS = {Format.MESSAGES: "/v1/models?limit=1000", Format.GEMINI: "/v1beta/models?pageSize=1000"}
+CONTEXT_FIELDS = (
+    *("max_input_tokens", "inputTokenLimit", "context_length"),
+    *("context_window", "max_context_length", "max_model_len"),
+)
+OUTPUT_FIELDS = ("max_tokens", "outputTokenLimit", "max_completion_tokens")
+DEADLINE_SECONDS = 15
+
+
+class Listed(Struct, frozen=True):
+    name: str
+    context_tokens: int | None = None
+    max_output_tokens: int | None = None
+
+
+def list_models(provider: Provider) -> list[Listed]:
+    """Raises Failure, with a message for the operator."""
+    if not provider.defaults.lists_models:
+        raise Failure(400, "models_not_listed", f"{provider} does not list its models. Name them yourself.")
+    data = asyncio.run(_fetch(provider))
+    try:
+        body = decode(data)
+        entries = body if type(body) is list else body["data"] if "data" in body else body["models"]
+        return sorted({model.name: model for model in map(_listed, entries or ())}.values(), key=lambda m: m.name)
+    except MALFORMED:
+        raise bad_reply("The provider's answer is not a list of models. Check the base URL.") from None
+
+
+async def _fetch(provider: Provider) -> bytes:
+    formats = provider.spoken_formats
+    format = Format.CHAT if Format.CHAT in formats else formats[0]  # a second protocol often has no list
+    route, calls = route_of(Deployment(provider=provider), format), upstream.Upstream()
+    headers = PROTOCOLS[format].headers(route.api_key or "")
+    try:
+        async with asyncio.timeout(DEADLINE_SECONDS):
+            return (await calls.fetch(route, PATHS.get(format, "/models"), headers, b"", "GET"))[0]
+    except TimeoutError as error:
+        raise upstream.failure_of(error) from None
+    finally:
+        await calls.close()
+
+
+def _listed(entry: Json) -> Listed:
+    name = entry.get("id") or entry["name"]
+    return Listed(name.removeprefix("models/"), _limit(entry, CONTEXT_FIELDS), _limit(entry, OUTPUT_FIELDS))
+
+
+def _limit(entry: Json, fields: tuple[str, ...]) -> int | None:
+    values: Iterable[Any] = map(entry.get, fields)
+    return next((value for value in values if type(value) is int and value > 0), None)
+
+
+@transaction.atomic
+def import_models(provider: Provider, chosen: Iterable[Listed]) -> list[Deployment]:
+    """Serves each under its own name. The limits that the provider listed count as probed. Raises ValidationError."""
+    deployments = []
+    for listed in chosen:
+        model = Model.objects.filter(name=listed.name).first() or Model(name=listed.name)
+        model.full_clean()
+        model.save()
+        deployment, _ = Deployment.objects.get_or_create(model=model, provider=provider, upstream_model=listed.name)
+        if limits := present(context_tokens=listed.context_tokens, max_output_tokens=listed.max_output_tokens):
+            deployment.learn(dict.fromkeys(deployment.formats, limits))
+        deployments.append(deployment)
+    return deployments
