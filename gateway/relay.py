@@ -10,16 +10,14 @@ from gateway.delivery import Delivery
 from gateway.order import Order
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
-from protocols.provider_errors import read_error_body
 from protocols.reply import Envelope, Reply, Sink
-from protocols.translation import Return
+from protocols.translation import Return, written
 from protocols.wire import Json, encode
 from routing import kept
 from routing.catalog import Route
 from telemetry.record import Attempt, Error
 from telemetry.redaction import without_keys, without_quotations
 
-MAX_ERROR_BYTES = 64_000
 LAST_BYTES_SECONDS = 0.05
 
 
@@ -62,14 +60,11 @@ class Relay:
         reply = self.reply = Return(fit, order.seals, sink)
         path = provider.path(fit.target.model, "stream" if order.stream else "generate")
         headers = provider.headers(self.route.api_key or "") | fit.headers
-        response = await calls.send(self.route, path, headers, encode(provider.write_request(fit.request, fit.target)))
+        response = await calls.send(self.route, path, headers, encode(written(fit)))
         try:
             self.attempt.status = response.status
             self.attempt.upstream_request_id = upstream.request_id(response)
-            if response.status != 200:
-                raise read_error_body(
-                    response.status, await upstream.read_start(response, MAX_ERROR_BYTES), response.headers
-                )
+            await upstream.raise_for_status(response)
             if order.stream and not response.headers.get("content-type", "").startswith("application/json"):
                 await self._relay_stream(response, reply)
             else:
@@ -90,7 +85,7 @@ class Relay:
         return delivery.writer
 
     async def _relay_stream(self, response: upstream.Response, reply: Return) -> None:
-        delivery, read, reader = self._delivery, response.content.readany, reply.reader
+        delivery, read, reader = self._delivery, upstream.event_reader(response), reply.reader
         assert delivery.writer
         frames, to_keep = delivery.writer.out, reply.handles.to_keep
         while chunk := await read():

@@ -1,15 +1,21 @@
 """Calls to providers. The HTTP client's errors become failures here, and nowhere else."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
 
 import aiohttp
 from yarl import URL
 
+from gateway.clouds import ADAPTERS, bedrock
+from gateway.clouds.call import Call
+from gateway.clouds.identity import Identities
 from protocols.failure import Failure, bad_reply
+from protocols.provider_errors import read_error_body
 from routing.catalog import Route
+from telemetry.redaction import without_keys
 
 MAX_REPLY_BYTES = 64 * 2**20
+MAX_ERROR_BYTES = 64_000
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, aiohttp.http.HttpProcessingError)
 REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 Response = aiohttp.ClientResponse
@@ -17,6 +23,7 @@ Response = aiohttp.ClientResponse
 
 class Upstream:
     def __init__(self) -> None:
+        self._identities = Identities()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30),
             cookie_jar=aiohttp.DummyCookieJar(),  # a cookie would carry one tenant's trace into another's call
@@ -30,13 +37,42 @@ class Upstream:
         if route.api_key is None:
             raise Failure(502, "provider_misconfigured", "The provider's key was stored under another secret key.")
         timeout = _timeout(route.deployment.connect_timeout, route.deployment.read_timeout)
+        if adapt := ADAPTERS.get(route.provider.defaults.access):
+            call = Call(method, path, dict(headers), body)
+            await adapt(call, route, self._identities)
+            path, headers, body = call.path, call.headers, call.body
         url = _url(route.base_url + path)
         return await self._session.request(
             method, url, headers=headers, data=body, timeout=timeout, allow_redirects=False
         )
 
+    async def fetch(
+        self, route: Route, path: str, headers: Mapping[str, str], body: bytes, method: str = "POST"
+    ) -> tuple[bytes, Response]:
+        """A whole and successful reply. Raises Failure."""
+        try:
+            async with await self.send(route, path, headers, body, method) as response:
+                await raise_for_status(response)
+                return await read_all(response), response
+        except NETWORK_ERRORS as error:
+            raise failure_of(error) from None
+        except Failure as failure:
+            failure.message = without_keys(failure.message, route.api_key)
+            raise
+
     async def close(self) -> None:
         await self._session.close()
+
+
+async def raise_for_status(response: Response) -> None:
+    if response.status != 200:
+        raise read_error_body(response.status, await read_start(response, MAX_ERROR_BYTES), response.headers)
+
+
+def event_reader(response: Response) -> Callable[[], Awaitable[bytes]]:
+    """Reads the next piece of a stream, as server-sent events. It is empty at the end."""
+    read = response.content.readany
+    return bedrock.as_server_sent_events(read) if response.headers.get("content-type") == bedrock.EVENT_STREAM else read
 
 
 async def read_start(response: Response, limit: int) -> bytes:

@@ -53,3 +53,10 @@ class Capabilities(Struct, frozen=True, forbid_unknown_fields=True):
     call_ids: Literal["standard", "nine_alphanumerics"] = "standard"
     betas: tuple[str, ...] | None = None  # the beta flags that the provider knows; unknown: all travel
     automatic_cache_marks: bool = True
+    rejected_fields: tuple[str, ...] = ()  # or ignored; each a name, or `list[].name`
+
+    # Quirks of Chat Completions
+    developer_role: bool = True
+    reasoning_switch: Literal["thinking", "enable_thinking"] | None = None  # the field that turns reasoning on and off
+    reasoning_split: bool = False  # unless asked, it puts its reasoning into the answer's text
+    reasoning_in_content: bool = False  # earlier reasoning returns as a chunk of the message's content

@@ -51,7 +51,7 @@ Column = dict[str, Cell]
 
 
 def matrix(deployment: Deployment) -> dict[Format, Column]:
-    return {format: column(deployment, format) for format in deployment.provider.spoken_formats}
+    return {format: column(deployment, format) for format in deployment.formats}
 
 
 def column(deployment: Deployment, format: Format) -> Column:

@@ -1,6 +1,7 @@
 from functools import partial
 
 from protocols import openai
+from protocols.chat.quirks import respell
 from protocols.chat.read_request import REASONING_FIELDS
 from protocols.parts import Call, Media, Opaque, Part, Reasoning, Result, Text, text_of
 from protocols.patching import settings_of
@@ -36,6 +37,7 @@ def write_request(request: Request, target: Target) -> Json:
     if request.stream:
         body["stream"] = True
         body["stream_options"] = (body.get("stream_options") or {}) | {"include_usage": True}
+    respell(body, request.settings, target.capabilities)
     return body
 
 

@@ -1,6 +1,8 @@
 import os
+from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
 from django.db import models
 
 from accounts.encrypted import encrypted
@@ -12,6 +14,7 @@ from routing import validators
 from routing.presets import NO_PRESET, PRESETS, Preset
 
 KEY_CONTEXT = b"provider key"
+host_label = RegexValidator(r"\A[A-Za-z0-9-]+\Z", "Use letters, digits and hyphens.")
 
 
 def preset_choices() -> list[tuple[str, str]]:
@@ -27,6 +30,10 @@ class Provider(Watched):
     )
     formats = models.JSONField(
         default=list, blank=True, validators=[validators.list_of_formats], help_text="Default: the preset's."
+    )
+    region = models.CharField(max_length=40, blank=True, validators=[host_label], help_text="On Bedrock and Vertex.")
+    project = models.CharField(
+        max_length=64, blank=True, validators=[host_label], help_text="Vertex's project, or the Azure resource's name."
     )
     encrypted_key = models.TextField(blank=True, editable=False)
     dedicated_to = models.ForeignKey(
@@ -50,6 +57,10 @@ class Provider(Watched):
         return self.name
 
     def clean(self) -> None:
+        for name in ("region", "project"):
+            in_address = f"{{{name}}}" in self.defaults.base_url and not self.base_url
+            if (in_address or name in self.defaults.needs) and not getattr(self, name):
+                raise ValidationError({name: f"The preset {self.preset} needs this."})
         if not self.address:
             raise ValidationError({"base_url": "Give a base URL, or a preset that has one."})
         if not self.formats and not self.defaults.formats:
@@ -61,7 +72,16 @@ class Provider(Watched):
 
     @property
     def address(self) -> str:
-        return (self.base_url or self.defaults.base_url).rstrip("/")
+        return self.base_url.rstrip("/") or self._preset_address
+
+    @property
+    def at_own_address(self) -> bool:
+        return self.address == self._preset_address
+
+    @property
+    def _preset_address(self) -> str:
+        pattern = self.defaults.regional_urls.get(self.region, self.defaults.base_url)
+        return pattern.format(region=self.region, project=self.project)
 
     @property
     def spoken_formats(self) -> list[Format]:
@@ -69,6 +89,8 @@ class Provider(Watched):
 
     def address_for(self, format: Format) -> str:
         """OpenAI's paths start after the version; the others' include it."""
+        if path := self.defaults.paths.get(format):
+            return self.address.removesuffix(urlsplit(self.defaults.base_url).path).removesuffix("/v1") + path
         if format in (Format.CHAT, Format.RESPONSES):
             return self.address
         return self.address.removesuffix("/v1").removesuffix("/v1beta")
@@ -80,6 +102,8 @@ class Provider(Watched):
 
     def store_key(self, key: str) -> None:
         key = key.strip()
+        if key.startswith("{"):  # a service account's file
+            key = "".join(key.splitlines())
         if not key.isascii() or not key.isprintable():
             raise ValidationError({"api_key": "The key holds a line break or a character that is not ASCII."})
         if key != self.stored_key:
@@ -88,5 +112,5 @@ class Provider(Watched):
     @property
     def api_key(self) -> str | None:
         # A preset's variable is never sent to any address but the preset's own.
-        own_address = self.defaults.key_variable and self.address == self.defaults.base_url
-        return (own_address and os.environ.get(self.defaults.key_variable, "").strip()) or self.stored_key
+        variable = self.defaults.key_variable
+        return (variable and self.at_own_address and os.environ.get(variable, "").strip()) or self.stored_key

@@ -1,9 +1,14 @@
+import re
+from collections.abc import Mapping
+from typing import Any
+
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 
 from accounts.models import Watched
 from accounts.models.limited import RateLimited
 from accounts.validators import list_of_text
+from protocols.formats import Format
 from routing import validators
 from routing.models.providers import Provider
 from routing.prices import valid_pricing
@@ -78,3 +83,13 @@ class Deployment(Watched, RateLimited):
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.upstream_model}"
+
+    @property
+    def formats(self) -> list[Format]:
+        patterns = self.provider.defaults.models
+        return [each for each in self.provider.spoken_formats if re.search(patterns.get(each, ""), self.upstream_model)]
+
+    def learn(self, found: Mapping[Format, Mapping[str, Any]]) -> None:
+        """Saves capabilities that the provider has shown, over those that it showed before."""
+        self.probed |= {format: self.probed.get(format, {}) | dict(found[format]) for format in found}
+        self.save(update_fields=["probed"])
