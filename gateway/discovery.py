@@ -13,7 +13,7 @@ from protocols.formats import Format
 from protocols.registry import PROTOCOLS
 from protocols.translation import MALFORMED
 from protocols.wire import Json, decode, present
-from routing.catalog import route_of
+from routing.catalog import routes_of
 from routing.models import Deployment, Model, Provider
 
 PATHS = {Format.MESSAGES: "/v1/models?limit=1000", Format.GEMINI: "/v1beta/models?pageSize=1000"}
@@ -45,9 +45,9 @@ def list_models(provider: Provider) -> list[Listed]:
 
 
 async def _fetch(provider: Provider) -> bytes:
-    formats = provider.spoken_formats
-    format = Format.CHAT if Format.CHAT in formats else formats[0]  # a second protocol often has no list
-    route, calls = route_of(Deployment(provider=provider), format), upstream.Upstream()
+    # Where a provider speaks several formats, its list stands beside Chat Completions.
+    route = min(routes_of(Deployment(provider=provider)), key=lambda route: route.format is not Format.CHAT)
+    format, calls = route.format, upstream.Upstream()
     headers = PROTOCOLS[format].headers(route.api_key or "")
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):

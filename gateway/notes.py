@@ -3,6 +3,7 @@
 from accounts.keyring import keyring
 from gateway.order import SESSION_HEADERS, Order
 from gateway.relay import Relay
+from protocols.fit.rejections import written
 from protocols.request import Request
 from protocols.shape import shape_of
 from telemetry import capture
@@ -26,5 +27,5 @@ def note_end(record: Record, order: Order, relay: Relay | None) -> None:
     elif details.error and details.error.code in UNLINKED and not details.shape_received:
         details.shape_received = shape_of(order.client.read_request(order.body, order.counting))
     if order.caller.capture_bodies and order.body:
-        sent = relay.fit.provider.write_request(relay.fit.request, relay.fit.target) if relay else None
+        sent = written(relay.fit) if relay else None
         record.bodies = capture.sealed(record, order.body, sent, reply.tally.parts if reply else [])

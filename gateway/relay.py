@@ -10,8 +10,9 @@ from gateway.delivery import Delivery
 from gateway.order import Order
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
+from protocols.fit.rejections import written
 from protocols.reply import Envelope, Reply, Sink
-from protocols.translation import Return, written
+from protocols.translation import Return
 from protocols.wire import Json, encode
 from routing import kept
 from routing.catalog import Route

@@ -8,7 +8,9 @@ from protocols.wire import Json, without
 def respell(body: Json, settings: Settings, can: Capabilities) -> None:
     if can.reasoning_switch and (switch := settings.thinking.switch):
         on = switch == "on"
-        body[can.reasoning_switch] = {"type": "enabled" if on else "disabled"} if can.reasoning_switch == "thinking" else on
+        body[can.reasoning_switch] = (
+            {"type": "enabled" if on else "disabled"} if can.reasoning_switch == "thinking" else on
+        )
         if not on:
             body.pop("reasoning_effort", None)
     if can.reasoning_split:

@@ -22,8 +22,13 @@ def declare_rejections(fit: Fitting) -> None:
             fit.losses.add(loss.field, "dropped", REASON, loss.severity)
 
 
-def without_rejected(body: Json, rejected: tuple[str, ...]) -> Json:
-    """A field is a name, or `list[].name`."""
+def written(fit: Fitting) -> Json:
+    """The body that the provider gets."""
+    body, rejected = fit.provider.write_request(fit.request, fit.target), fit.can.rejected_fields
+    return _without_fields(body, rejected) if rejected else body
+
+
+def _without_fields(body: Json, rejected: tuple[str, ...]) -> Json:
     body = without(body, *rejected)
     for holder, _, name in (field.partition("[].") for field in rejected):
         if name and type(body.get(holder)) is list:

@@ -3,6 +3,7 @@
 from protocols.call_ids import digest
 from protocols.failure import invalid
 from protocols.fit.fitting import Fitting
+from protocols.fit.rejections import declare_rejections
 from protocols.fit.thinking import reasons
 from protocols.formats import Format
 from protocols.request import Choice
@@ -44,6 +45,8 @@ def fit_settings(fit: Fitting) -> None:
     _fit_sampling(fit)
     _fit_stop(fit)
     _fit_tool_use(fit)
+    if fit.can.rejected_fields:
+        declare_rejections(fit)
     if fit.request.candidates > 1 and not fit.native:
         fit.lose("candidates", "dropped", "a translated request gets one answer", "breaking")
     elif fit.request.candidates > 1 and (fit.promises.output or fit.promises.arguments or fit.promises.stop):
