@@ -40,6 +40,8 @@ class Migration(migrations.Migration):
                 ('preset', models.CharField(blank=True, choices=routing.models.providers.preset_choices, max_length=40)),
                 ('base_url', models.CharField(blank=True, help_text="Default: the preset's.", max_length=500, validators=[routing.validators.base_url], verbose_name='base URL')),
                 ('formats', models.JSONField(blank=True, default=list, help_text="Default: the preset's.", validators=[routing.validators.list_of_formats])),
+                ('region', models.CharField(blank=True, help_text='On Bedrock and Vertex.', max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9-]+\\Z', 'Use letters, digits and hyphens.')])),
+                ('project', models.CharField(blank=True, help_text="Vertex's project, or the Azure resource's name.", max_length=64, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9-]+\\Z', 'Use letters, digits and hyphens.')])),
                 ('encrypted_key', models.TextField(blank=True, editable=False)),
                 ('allowed_fields', models.JSONField(blank=True, default=list, help_text='Guarded request fields that callers may send it, such as ["service_tier"].', validators=[accounts.validators.list_of_text])),
                 ('dedicated_to', models.ForeignKey(blank=True, help_text='Only this tenant uses the provider, and may name files and other things that it holds.', null=True, on_delete=django.db.models.deletion.PROTECT, to='accounts.tenant')),
