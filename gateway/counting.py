@@ -8,6 +8,7 @@ from gateway.exchange import Exchange
 from protocols import estimate
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
+from protocols.fit.rejections import written
 from protocols.translation import MALFORMED
 from protocols.wire import Json, decode, encode
 from routing.catalog import Route
@@ -33,7 +34,7 @@ class Counting(Exchange):
         provider, model = fit.provider, fit.target.model
         if provider.count_request is None:
             return None
-        body = encode(provider.count_request(provider.write_request(fit.request, fit.target), model))
+        body = encode(provider.count_request(written(fit), model))
         headers = provider.headers(route.api_key or "") | fit.headers
         attempt = Attempt(self.record.model, route.provider.name, model, route.format, route.deployment.pk, 0)
         self.record.details.attempts.append(attempt)
@@ -44,5 +45,5 @@ class Counting(Exchange):
             ):
                 attempt.status, attempt.upstream_request_id = response.status, upstream.request_id(response)
                 counted = decode(await upstream.read_all(response))
-                return int(counted.get("input_tokens") or counted["totalTokens"])
+                return int(counted.get("input_tokens") or counted.get("inputTokens") or counted["totalTokens"])
         return None

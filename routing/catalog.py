@@ -50,7 +50,7 @@ class ServedModel:
 def routes_of(deployment: Deployment) -> list[Route]:
     provider, routes = deployment.provider, []
     tariff, limits = Tariff(deployment), limits_of("deployment", deployment)
-    for format in provider.spoken_formats:
+    for format in deployment.formats:
         capabilities = capabilities_of(deployment, format)
         issuer = f"{provider.name}/{format}/{deployment.upstream_model}"
         routes.append(

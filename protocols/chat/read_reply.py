@@ -1,6 +1,7 @@
 from collections.abc import Hashable
 
 from protocols import openai
+from protocols.chat.quirks import flatten_content
 from protocols.failure import bad_reply
 from protocols.parts import Call, Reasoning, ReplyPart, Text
 from protocols.provider_errors import read_error
@@ -11,7 +12,12 @@ from protocols.wire import Json, as_text, without
 
 TEXT_FIELDS = ("reasoning_content", "reasoning", "content", "refusal")
 READ_FIELDS = ("role", "tool_calls", *TEXT_FIELDS)
-REASONS: dict[str, Reason] = {"length": "length", "model_context_window_exceeded": "length", "content_filter": "filter"}
+REASONS: dict[str, Reason] = {
+    "length": "length",
+    "model_length": "length",
+    "model_context_window_exceeded": "length",
+    "content_filter": "filter",
+}
 FAILED = ("error", "abort", "network_error", "insufficient_system_resource")
 
 
@@ -72,6 +78,8 @@ class ChatReader(ReplyReader):
     def _read(self, delta: Json, source: Json | None, whole: bool = False) -> bool:
         """Whether the source went along with a piece of text."""
         unspent = source
+        if type(delta.get("content")) is list:
+            flatten_content(delta)
         if details := delta.get("reasoning_details"):
             self._add_details(details)
         for name in TEXT_FIELDS:
