@@ -1,6 +1,6 @@
 import re
 import secrets
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
 from django.core.exceptions import ValidationError
@@ -57,6 +57,8 @@ class ApiKey(Watched, Limited):
         return f"{self.name} ({self.prefix}…)"
 
     def clean(self) -> None:
+        if isinstance(self.expires_at, datetime) and timezone.is_naive(self.expires_at):
+            self.expires_at = self.expires_at.replace(tzinfo=UTC)
         same = db.Q(secret_sha256=self.secret_sha256) | db.Q(previous_sha256=self.secret_sha256)
         if self.secret_sha256 and ApiKey.objects.filter(same).exclude(pk=self.pk).exists():
             raise ValidationError("Another key has, or had, this secret.")

@@ -1,6 +1,5 @@
 """Makes the database say what the file says: all or nothing, and only for what the file names."""
 
-import re
 from collections import defaultdict
 from typing import TypeVar
 
@@ -9,15 +8,18 @@ from django.db import models, transaction
 
 from accounts.commands import sentence
 from accounts.models import ApiKey, Tenant
+from accounts.models.keys import digest_of
+from accounts.models.limited import LIMITS, RATE_LIMITS
 from gateway.configuration.reading import Section
-from gateway.configuration.values import allow_only, assign, sections, text, typed, validate
+from gateway.configuration.values import allow_only, assign, group, sections, text, typed, validate
 from protocols.capabilities import Capabilities
 from routing.models import Deployment, Model, Provider
+from routing.prices import Pricing
 
 Row = TypeVar("Row", bound=models.Model)
 
 TENANT = ("name", "disabled", "allow_storage", "capture_bodies")
-KEY = ("name", "models", "loss_policy")
+KEY = ("name", "models", "loss_policy", "owner", "tags", "disabled", "expires_at")
 PROVIDER = ("name", "preset", "base_url", "formats", "allowed_fields")
 MODEL = ("name", "aliases", "fallbacks", "accepted_request_formats", "lifecycle", "successor")
 DEPLOYMENT = (
@@ -29,7 +31,6 @@ DEPLOYMENT = (
     "read_timeout",
     "retry_after_timeout",
 )
-MIN_SECRET_LENGTH = 16
 
 
 def apply(document: Section, prune: bool = False, dry_run: bool = False) -> list[str]:
@@ -60,32 +61,24 @@ class Run:
         self._named: dict[type[models.Model], set[object]] = defaultdict(set)
 
     def tenant(self, section: Section) -> None:
-        allow_only(section, (*TENANT, "keys"))
+        allow_only(section, (*TENANT, "limits", "keys"))
         tenant, before = self._row(Tenant, section, name=text(section, "name"))
         assign(tenant, section, TENANT)
+        _assign_limits(tenant, section, LIMITS)
         self._save(tenant, before, section)
         for key in sections(section, "keys"):
             self._key(tenant, key)
 
     def _key(self, tenant: Tenant, section: Section) -> None:
-        allow_only(section, (*KEY, "secret", "secret_sha256"))
+        allow_only(section, (*KEY, "limits", "secret", "secret_sha256"))
         key, before = self._row(ApiKey, section, tenant=tenant, name=text(section, "name"))
         assign(key, section, KEY)
+        _assign_limits(key, section, LIMITS)
         made = None
         if "secret" in section and "secret_sha256" in section:
             raise section.error("give secret or secret_sha256, not both.", "secret")
-        if "secret" in section:
-            if not re.fullmatch(rf"[!-~]{{{MIN_SECRET_LENGTH},}}", text(section, "secret")):
-                raise section.error(
-                    f"a secret needs {MIN_SECRET_LENGTH} or more ASCII characters, and no space.", "secret"
-                )
-            key.set_secret(section["secret"])
-        elif "secret_sha256" in section:
-            digest = text(section, "secret_sha256").lower()
-            if not re.fullmatch(r"[0-9a-f]{64}", digest):
-                raise section.error("secret_sha256 must be 64 hexadecimal digits.", "secret_sha256")
-            if digest != key.secret_sha256:
-                key.secret_sha256, key.prefix = digest, f"sha256:{digest[:7]}"
+        if setting := next((name for name in ("secret", "secret_sha256") if name in section), None):
+            self._adopt(key, section, setting)
         elif key.pk is None:
             made = key.set_secret()
         self._save(key, before, section)
@@ -93,6 +86,16 @@ class Run:
             self.changes.append(f"  its secret, shown once: {made}")
         if key.revoked_at:
             self.changes.append(f"API key {key} stays revoked; give a new key another name")
+
+    def _adopt(self, key: ApiKey, section: Section, setting: str) -> None:
+        value = text(section, setting)
+        if (digest_of(value) if setting == "secret" else value.lower()) == key.previous_sha256:
+            self.changes.append(f"API key {key} was rotated, and keeps its new secret")
+            return
+        try:
+            (key.import_secret if setting == "secret" else key.import_digest)(value)
+        except ValidationError as error:
+            raise section.error(sentence(error), setting) from None
 
     def provider(self, section: Section) -> None:
         allow_only(section, (*PROVIDER, "api_key", "dedicated_to"))
@@ -118,11 +121,14 @@ class Run:
         return model
 
     def _deployment(self, model: Model, section: Section) -> None:
-        allow_only(section, (*DEPLOYMENT, "provider", "capabilities"))
+        allow_only(section, (*DEPLOYMENT, "provider", "capabilities", "pricing", "limits"))
         provider = _named(Provider, text(section, "provider"), section, "provider")
         upstream = text(section, "upstream_model")
         deployment, before = self._row(Deployment, section, model=model, provider=provider, upstream_model=upstream)
         assign(deployment, section, DEPLOYMENT)
+        _assign_limits(deployment, section, RATE_LIMITS)
+        if "pricing" in section:
+            deployment.pricing = typed(section, "pricing", Pricing)
         if "capabilities" in section:
             deployment.capabilities = typed(section, "capabilities", Capabilities)
         self._save(deployment, before, section)
@@ -160,6 +166,13 @@ class Run:
         if row.pk is None or changed:
             row.save()
         self._named[type(row)].add(row.pk)
+
+
+def _assign_limits(row: models.Model, section: Section, names: tuple[str, ...]) -> None:
+    limits = group(section, "limits")
+    allow_only(limits, names)
+    assign(row, limits, names)
+    section.lines |= limits.lines  # so that a bad limit is reported at its own line
 
 
 def _values(row: models.Model) -> dict[str, object]:
