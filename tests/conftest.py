@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
+from tests import cluster as clusters
 from tests import servers
 from tests.calls import configuration
 from tests.provider import Provider
@@ -37,6 +38,14 @@ def gateway(running_provider):
 def postgres():
     with servers.postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def cluster(postgres, running_provider):
+    """Shared. A test may add tenants and models of its own, and changes no others."""
+    with clusters.cluster(postgres, configuration(running_provider.url)) as cluster:
+        yield cluster
+        assert "Traceback" not in "".join(gateway.output() for gateway in cluster.gateways) + cluster.log.read_text()
 
 
 @pytest.fixture(scope="module")
