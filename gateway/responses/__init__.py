@@ -1,0 +1,1 @@
+"""The stateful side of the Responses API, for every model: chains, conversations, compaction, jobs and WebSocket."""

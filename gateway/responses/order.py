@@ -1,0 +1,152 @@
+"""A Responses request, with the state that it names put back in."""
+
+import re
+from dataclasses import dataclass, field
+
+from accounts.callers import Caller
+from accounts.database import query
+from gateway.order import Order
+from protocols.failure import Failure, invalid
+from protocols.fit.fitting import Fitting
+from protocols.request import Request
+from protocols.responses.items import SELF_CONTAINED, as_items, for_replay, reference_in
+from protocols.responses.read_request import BODY
+from protocols.wire import Json, encode, without
+from routing.catalog import Route
+from routing.planner import Wishes
+from routing.stored import conversations, responses
+from routing.stored.content import MAX_HISTORY_BYTES, too_long
+from routing.stored.responses import Turn
+
+# Candor serves these itself, so no provider sees them as they came.
+OWN_FIELDS = ("previous_response_id", "conversation", "background")
+_FORGOTTEN = re.compile(r"previous.response", re.IGNORECASE)
+_PLACE = re.compile(r"^input\[(\d+)\]")
+
+
+@dataclass(slots=True)
+class ResponsesOrder(Order):
+    unstored: dict[str, Turn] = field(default_factory=dict)  # whole histories that a connection remembers
+    asked: Json = field(default_factory=dict)  # the body as it came
+    history: list[Json] = field(default_factory=list)
+    input: list[Json] = field(default_factory=list)
+    parent: Turn | None = None  # the stored turn that this one continues
+    conversation: str | None = None
+    stores: bool = False
+    forgotten: bool = False
+
+    async def read(self, body: Json) -> Request:
+        self.asked = BODY.read(body, "", Request(body))
+        self.stores = body.get("store") is not False and self.caller.allow_storage and not self.counting
+        self.input = await dereferenced(as_items(body.get("input")), self.caller, "input")
+        self.history = await self._history(body)
+        try:
+            return await self.reread()
+        except Failure as failure:
+            raise self._placed(failure) from None
+
+    async def reread(self) -> Request:
+        body = without(self.asked, *OWN_FIELDS)
+        if self.history or type(body.get("input")) is list:
+            body["input"] = self.history + self.input
+        return await Order.read(self, body)
+
+    def echo(self) -> Json:
+        conversation = self.conversation and {"id": self.conversation}
+        return self.asked | {"store": self.stores, "conversation": conversation}
+
+    def wishes(self, request: Request) -> Wishes:
+        wishes = Order.wishes(self, request)
+        if self.parent and self.parent.upstream_id:
+            wishes.pinned_to = self.parent.issuer
+        return wishes
+
+    def fit(self, route: Route) -> Fitting:
+        fit, parent = Order.fit(self, route), self.parent
+        holds = fit.native and route.capabilities.stored_state
+        if fit.native and not self.counting:
+            # A provider stores a turn only where that lets it continue, since its copy must be deleted with ours.
+            keeps = holds and self.stores and not self.conversation
+            fit.request.body = fit.request.body | {"store": keeps}
+        if parent and holds and parent.upstream_id and parent.issuer == route.issuer and not self.forgotten:
+            self._continue_upstream(fit, parent.upstream_id)
+        elif self.history:
+            self._replay(fit)
+        if self.asked.get("store") and not self.caller.allow_storage:
+            fit.losses.add("store", "dropped", "this tenant forbids storage")
+        return fit
+
+    def _continue_upstream(self, fit: Fitting, upstream_id: str) -> None:
+        held = set(map(id, self.history))
+        messages = fit.request.messages
+        last = max((place for place, message in enumerate(messages) if id(message.source) in held), default=-1)
+        fit.request.messages = messages[last + 1 :]
+        fit.request.body = fit.request.body | {"previous_response_id": upstream_id}
+
+    def _replay(self, fit: Fitting) -> None:
+        named = "conversation" if self.conversation else "previous_response_id"
+        fit.losses.add(named, "emulated", "the stored history is sent again")
+        if not fit.native or (self.parent and self.parent.issuer == fit.issuer):
+            return
+        # What a hosted tool left behind is known by its ID, and only to the provider that ran it.
+        foreign = {id(item) for item in self.history if "id" in item and item.get("type") not in SELF_CONTAINED}
+        if foreign and not self.conversation:
+            fit.request.messages = [message for message in fit.request.messages if id(message.source) not in foreign]
+            fit.losses.add("input[]", "dropped", "another provider's hosted tools left these items")
+
+    def concede(self, fit: Fitting, failure: Failure) -> bool:
+        if "previous_response_id" in fit.request.body and _FORGOTTEN.search(f"{failure.message} {failure.provider_code}"):
+            self.forgotten = True
+            return True
+        return Order.concede(self, fit, failure)
+
+    async def _history(self, body: Json) -> list[Json]:
+        previous, conversation = body.get("previous_response_id"), body.get("conversation")
+        if previous and conversation:
+            raise invalid("conversation", "cannot be given together with previous_response_id")
+        if conversation:
+            self.conversation = str(conversation.get("id") if type(conversation) is dict else conversation)
+            if not self.caller.allow_storage:
+                raise storage_forbidden("conversation")
+            return for_replay(await query(conversations.all_items, self.caller.tenant_id, self.conversation))
+        if not previous:
+            return []
+        if remembered := self.unstored.get(previous):
+            return for_replay(remembered.input + remembered.output)
+        turns = await query(responses.chain, self.caller.tenant_id, previous)
+        if turns is None:
+            message = "The previous response is not stored, has not finished, or follows one that is gone."
+            raise Failure(400, "previous_response_not_found", message, "previous_response_id")
+        self.parent = turns[-1]
+        return for_replay([item for turn in turns for item in (*turn.input, *turn.output)])
+
+    def _placed(self, failure: Failure) -> Failure:
+        """The caller knows its own input's places, not those in the whole history."""
+
+        def own(match: re.Match[str]) -> str:
+            place = int(match[1]) - len(self.history)
+            return f"input[{place}]" if place >= 0 else "The stored history"
+
+        failure.message = _PLACE.sub(own, failure.message)
+        failure.param = failure.param and _PLACE.sub(own, failure.param).replace("The stored history", "input")
+        return failure
+
+
+def storage_forbidden(feature: str) -> Failure:
+    return Failure(400, "unsupported_feature", f"This tenant forbids storage, which {feature} needs.", feature)
+
+
+async def dereferenced(items: list[Json], caller: Caller, field: str) -> list[Json]:
+    places = {place: id for place, item in enumerate(items) if (id := reference_in(item))}
+    if not places:
+        return items
+    found = await query(responses.find_items, caller.tenant_id, list(set(places.values())))
+    sizes = {id: len(encode(item)) for id, item in found.items()}
+    if sum(sizes.get(id, 0) for id in places.values()) > MAX_HISTORY_BYTES:
+        raise too_long()
+    items = list(items)
+    for place, id in places.items():
+        if id not in found:
+            raise Failure(400, "item_not_found", f"{field}[{place}] refers to no stored item.", f"{field}[{place}].id")
+        items[place] = without(found[id], "id") if found[id].get("type") in SELF_CONTAINED else found[id]
+    return items

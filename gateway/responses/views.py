@@ -1,0 +1,89 @@
+"""The endpoints of stored responses."""
+
+from contextlib import suppress
+from urllib.parse import quote
+
+from accounts.database import query
+from gateway import upstream
+from gateway.counting import Counting
+from gateway.responses.background import Submission
+from gateway.responses.order import ResponsesOrder
+from gateway.responses.turn import Compacting, ResponsesTurn
+from gateway.visit import Visit
+from protocols.failure import Failure
+from protocols.responses import RESPONSES
+from protocols.responses.items import Page
+from protocols.wire import Json
+from routing.catalog import Route
+from routing.models.stored import StoredResponse
+from routing.stored import jobs, responses
+
+
+def _order(visit: Visit, counting: bool = False) -> ResponsesOrder:
+    return ResponsesOrder(visit.caller(), RESPONSES, visit.http.headers, counting=counting)
+
+
+async def create(visit: Visit) -> None:
+    order = _order(visit)
+    outcome: Json | Failure
+    try:
+        outcome = await visit.http.json()
+    except Failure as failure:
+        outcome = failure
+
+    async def body() -> Json:
+        if isinstance(outcome, Failure):
+            raise outcome
+        return outcome
+
+    kind = Submission if isinstance(outcome, dict) and outcome.get("background") is True else ResponsesTurn
+    await kind(visit.process, order, visit.http, visit.id).run(body)
+
+
+async def count(visit: Visit) -> None:
+    await Counting(visit.process, _order(visit, counting=True), visit.http, visit.id).run(visit.http.json)
+
+
+async def compact(visit: Visit) -> None:
+    await Compacting(visit.process, _order(visit), visit.http, visit.id).run(visit.http.json)
+
+
+async def retrieve(visit: Visit, id: str) -> None:
+    response = await query(jobs.current, visit.caller().tenant_id, id)
+    if visit.http.query.get("stream", [""])[0].lower() == "true":
+        message = "A response's stream cannot be resumed. Retrieve the response without stream until it has finished."
+        raise Failure(400, "unsupported_feature", message, "stream")
+    await visit.answer(response)
+
+
+async def cancel(visit: Visit, id: str) -> None:
+    await visit.answer(await query(jobs.cancel, visit.caller().tenant_id, id))
+
+
+async def input_items(visit: Visit, id: str) -> None:
+    turns = await query(responses.chain, visit.caller().tenant_id, id, unfinished_too=True)
+    if turns is None:
+        raise responses.not_found()
+    turns[-1].output = []
+    page = Page.asked(visit.http.query)
+    await visit.answer(page.listing(page.cut_from([item for turn in turns for item in turn.items()])))
+
+
+async def delete(visit: Visit, id: str) -> None:
+    row = await query(responses.erase, visit.caller().tenant_id, id)
+    if row.upstream_id:
+        models = visit.process.snapshots.current.catalog.models.values()
+        if route := next((route for model in models for route in model.routes if route.issuer == row.issuer), None):
+            await _delete_upstream(visit.process.upstream, route, row)
+        await query(responses.forget, id)
+    await visit.answer({"id": id, "object": "response.deleted", "deleted": True})
+
+
+async def _delete_upstream(calls: upstream.Upstream, route: Route, row: StoredResponse) -> None:
+    with suppress(*upstream.NETWORK_ERRORS):
+        path, headers = f"/responses/{quote(row.upstream_id, safe='')}", RESPONSES.headers(route.api_key or "")
+        async with await calls.send(route, path, headers, b"", "DELETE") as response:
+            if response.status in (200, 204, 404):
+                return
+    message = "Candor has deleted its copy, but the provider has not deleted its own. Send this request again."
+    raise Failure(502, "provider_error", message, retryable=True)
