@@ -1,5 +1,6 @@
 """The Celery application: `celery -A gateway.celery worker`, and one `celery -A gateway.celery beat`."""
 
+import asyncio
 import os
 
 import django
@@ -30,3 +31,10 @@ for job, seconds in JOBS.items():
     task = app.task(job)
     # A run that no worker took gives way to the next.
     app.conf.beat_schedule[task.name] = {"task": task.name, "schedule": seconds, "options": {"expires": seconds}}
+
+
+@app.task(time_limit=2 * 60 * 60)  # type: ignore[untyped-decorator]
+def run_response(id: str) -> None:
+    from gateway.responses.background import run_alone  # it imports this module to queue the task
+
+    asyncio.run(run_alone(id))

@@ -34,7 +34,7 @@ class Delivery:
         self.writer: StreamWriter | None = None
         self.begun = False
         self.paused = False  # the writer holds frames that must not leave yet
-        self._outlet, self._client, self._id = outlet, client, request_id
+        self.outlet, self._client, self._id = outlet, client, request_id
         self._spoke = False
         self._timer: asyncio.TimerHandle | None = None
         self._keeping_alive: asyncio.Task[None] | None = None
@@ -49,18 +49,18 @@ class Delivery:
         self.writer.out.clear()
         if not self.begun:
             self.begun = True
-            await self._outlet.begin(200, self.headers | STREAM_HEADERS)
-        await self._outlet.write(data, last)
+            await self.outlet.begin(200, self.headers | STREAM_HEADERS)
+        await self.outlet.write(data, last)
 
     async def send_whole(self, body: Json, status: int = 200) -> None:
         await self.send_bytes(encode(body), status)
 
     async def send_bytes(self, data: bytes, status: int = 200) -> None:
         self.begun = True
-        await self._outlet.begin(
+        await self.outlet.begin(
             status, self.headers | {"content-type": "application/json", "content-length": str(len(data))}
         )
-        await self._outlet.write(data, True)
+        await self.outlet.write(data, True)
 
     async def send_failure(self, failure: Failure) -> None:
         if self.begun and self.writer:

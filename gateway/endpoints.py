@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
 from gateway import scraping, views
+from gateway.responses import conversations
+from gateway.responses import views as responses
 from gateway.visit import Visit
 from protocols.chat import CHAT
 from protocols.failure import Failure
@@ -24,8 +26,26 @@ class Endpoint(NamedTuple):
 
 ENDPOINTS = [
     Endpoint("/v1/chat/completions", CHAT, {"POST": views.generate}),
-    Endpoint("/v1/responses", RESPONSES, {"POST": views.generate}),
-    Endpoint("/v1/responses/input_tokens", RESPONSES, {"POST": views.count}),
+    Endpoint("/v1/responses", RESPONSES, {"POST": responses.create}),
+    Endpoint("/v1/responses/input_tokens", RESPONSES, {"POST": responses.count}),
+    Endpoint("/v1/responses/compact", RESPONSES, {"POST": responses.compact}),
+    Endpoint("/v1/responses/([^/]+)", RESPONSES, {"GET": responses.retrieve, "DELETE": responses.delete}),
+    Endpoint("/v1/responses/([^/]+)/cancel", RESPONSES, {"POST": responses.cancel}),
+    Endpoint("/v1/responses/([^/]+)/input_items", RESPONSES, {"GET": responses.input_items}),
+    Endpoint("/v1/conversations", RESPONSES, {"POST": conversations.create}),
+    Endpoint(
+        "/v1/conversations/([^/]+)",
+        RESPONSES,
+        {"GET": conversations.retrieve, "POST": conversations.update, "DELETE": conversations.delete},
+    ),
+    Endpoint(
+        "/v1/conversations/([^/]+)/items", RESPONSES, {"GET": conversations.list_items, "POST": conversations.add_items}
+    ),
+    Endpoint(
+        "/v1/conversations/([^/]+)/items/([^/]+)",
+        RESPONSES,
+        {"GET": conversations.retrieve_item, "DELETE": conversations.delete_item},
+    ),
     Endpoint("/v1/messages", MESSAGES, {"POST": views.generate}),
     Endpoint("/v1/messages/count_tokens", MESSAGES, {"POST": views.count}),
     Endpoint("/v1(?:beta)?/models/(.+):generateContent", GEMINI, {"POST": views.generate}),

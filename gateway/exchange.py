@@ -41,8 +41,9 @@ class Exchange:
         self.tab = Tab(process.limiter, caller, self.record, self.delivery)
         self.losses = Losses()
         self.arrived = time.monotonic()
+        self._admitted = False
         self._failover: Failover | None = None
-        self._relay: Relay | None = None
+        self.relay: Relay | None = None
 
     async def run(self, body: Callable[[], Awaitable[Json]]) -> None:
         """The record is safe before the last byte leaves. Cancelling this cancels the provider's call."""
@@ -60,15 +61,25 @@ class Exchange:
         finally:
             self.delivery.stop_keeping_alive()
             await self.settle()
-        await self._send(answer)
+        await self.send(answer)
 
     async def serve(self, body: Json) -> Json | None:
         """Returns a whole reply. A stream's frames are in the delivery."""
-        failover = self.plan(await self.order.read(body))
-        _, fit = failover.first()
-        await self.tab.open(Size.of(fit.request), failover.model, self.process.snapshots.current.catalog)
+        return await self.generate(await self.order.read(body))
+
+    async def generate(self, request: Request) -> Json | None:
+        failover = self.plan(request)
+        await self.admit(failover)
         await failover.run(self._call)
-        return self._relay.whole if self._relay else None
+        return self.relay.whole if self.relay else None
+
+    async def admit(self, failover: Failover) -> tuple[Route, Fitting]:
+        """Once, however many calls the request comes to need."""
+        route, fit = failover.first()
+        if not self._admitted:
+            self._admitted = True
+            await self.tab.open(Size.of(fit.request), failover.model, self.process.snapshots.current.catalog)
+        return route, fit
 
     def plan(self, request: Request) -> Failover:
         record, wishes = self.record, self.order.wishes(request)
@@ -89,14 +100,15 @@ class Exchange:
                 Failure(503, "all_channels_failed", "The provider failed after a long silence.", retryable=True)
             )
         delivery.headers = without(delivery.headers, *said) | self._declarations()
-        relay = self._relay = Relay(self.order, model.name, route, fit, delivery, self.arrived)
+        relay = self.relay = Relay(self.order, model.name, route, fit, delivery, self.arrived)
         record.details.attempts.append(relay.attempt)
         try:
-            await relay.run(
-                self.process.upstream, Envelope(record.id, self.order.model, int(record.started), self.order.body)
-            )
+            await relay.run(self.process.upstream, self.envelope())
         except Failure as failure:
             raise Committed(failure) if relay.output_begun else failure from None
+
+    def envelope(self) -> Envelope:
+        return Envelope(self.record.id, self.order.model, int(self.record.started), self.order.echo())
 
     def _declarations(self) -> dict[str, str]:
         declared = {"x-candor-model": self.record.model, "x-candor-losses": self.losses.header()}
@@ -114,7 +126,7 @@ class Exchange:
         return failure
 
     async def settle(self) -> None:
-        record, details, relay = self.record, self.record.details, self._relay
+        record, details, relay = self.record, self.record.details, self.relay
         record.duration_ms = round((time.monotonic() - self.arrived) * 1000, 2)
         details.losses = list(self.losses)
         if self._failover:
@@ -131,7 +143,7 @@ class Exchange:
         metrics.observe(record)
         await self.tab.close()
 
-    async def _send(self, answer: Json | Failure | None) -> None:
+    async def send(self, answer: Json | Failure | None) -> None:
         delivery = self.delivery
         delivery.headers |= self._declarations()
         if isinstance(answer, Failure):

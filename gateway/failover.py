@@ -2,14 +2,12 @@
 
 import asyncio
 import random
-import re
 from collections.abc import Awaitable, Callable
 from itertools import islice
 
 from gateway.order import Order
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
-from protocols.fit.headers import BETAS, flags_of
 from routing.catalog import Catalog, Route, ServedModel
 from routing.health import Health
 from routing.models import Model
@@ -21,11 +19,8 @@ MAX_WAIT_SECONDS = 2  # a longer Retry-After is the client's to wait out
 MAX_MODELS_SUGGESTED, MAX_MODELS_WEIGHED = 3, 8
 # The deployment's fault or its operator's, though trying it again would not help.
 BROKEN = ("provider_refused_key", "provider_misconfigured")
-_STATE_REJECTED = re.compile(
-    r"signature|encrypted.content|thinking.{1,9}block|redacted_thinking"
-    r"|reasoning.(content|item)|item .{1,80} not found|of type .reasoning",
-    re.I,
-)
+REFUSED = ("provider_rejected_request", "provider_misconfigured")
+NEVER_CALLED = ("deployment_busy", "model_not_priced")
 
 Call = Callable[[ServedModel, Route, Fitting], Awaitable[None]]
 
@@ -106,13 +101,14 @@ class Failover:
             self._note_health(route, committed.failure)
             raise
         except Failure as failure:
+            if failure.code in REFUSED and self._order.concede(fit, failure):
+                fit = self._order.fit(route)
+                if not any(map(self._wishes.policy.refuses, fit.losses)):
+                    return await self._try(model, route, fit, call)
             self._note_health(route, failure)
-            if fitted_again := self._without_what_was_refused(route, fit, failure):
-                return await self._try(model, route, fitted_again, call)
-            stalled = failure.code == "provider_timeout" and not deployment.retry_after_timeout
-            if stalled or not (
-                failure.retryable or failure.code in (*BROKEN, "context_length_exceeded") or failure.status >= 500
-            ):
+            if failure.code == "provider_timeout" and not deployment.retry_after_timeout:
+                raise
+            if not (failure.retryable or failure.status >= 500 or failure.code == "context_length_exceeded"):
                 raise
             self._failures.append((route, failure))
             return failure
@@ -120,29 +116,13 @@ class Failover:
         return None
 
     def _note_health(self, route: Route, failure: Failure) -> None:
+        if failure.code in NEVER_CALLED:
+            return
         # The model's own slip says nothing of the deployment, and a caller can provoke one.
-        if (failure.retryable or failure.code in BROKEN) and failure.code not in (
-            "invalid_tool_arguments",
-            "deployment_busy",
-        ):
+        if (failure.retryable or failure.code in BROKEN) and failure.code != "invalid_tool_arguments":
             self._health.failed(route.deployment.pk, failure.retry_after)
         else:
             self._health.answered(route.deployment.pk)
-
-    def _without_what_was_refused(self, route: Route, fit: Fitting, failure: Failure) -> Fitting | None:
-        """A provider that refuses reasoning state or a beta flag gets the request once more, without it."""
-        order = self._order
-        if failure.code not in ("provider_rejected_request", "provider_misconfigured"):
-            return None
-        betas = {flag for flag in flags_of(fit.headers.get(BETAS, "")) if flag in failure.message}
-        if betas and "beta" in failure.message:
-            order.rejected_betas |= betas
-        elif fit.sent_state and not order.state_rejected and _STATE_REJECTED.search(failure.message):
-            order.state_rejected = True
-        else:
-            return None
-        fit = order.fit(route)
-        return None if any(map(self._wishes.policy.refuses, fit.losses)) else fit
 
     def _verdict(self) -> Failure:
         failures = [failure for _, failure in self._failures]

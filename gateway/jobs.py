@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from gateway.alone import insist_on_being_alone
 from routing import kept
+from routing.stored import jobs, responses
 from telemetry import alerts, capture, retention, review, rollups
 
 # Each with the seconds between its runs.
@@ -16,6 +17,8 @@ JOBS: dict[Callable[[], object], float] = {
     alerts.alert_on_budgets: 15,
     retention.forget_old: 300,
     kept.forget_expired: 600,
+    responses.forget_expired: 600,
+    jobs.fail_the_dead: 10,
     review.review: 10,
     review.forget_orphans: 3600,
     capture.forget_expired: 600,

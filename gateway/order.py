@@ -1,5 +1,6 @@
 """What a client asked for, read once and ready to be fitted to any route."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,9 +10,9 @@ from accounts.callers import Caller
 from accounts.database import DatabaseUnavailable
 from accounts.keyring import keyring
 from protocols import translation
-from protocols.failure import invalid
+from protocols.failure import Failure, invalid
 from protocols.fit.fitting import Fitting
-from protocols.fit.headers import fit_headers
+from protocols.fit.headers import BETAS, fit_headers, flags_of
 from protocols.losses import Policy
 from protocols.parts import Text
 from protocols.protocol import Protocol
@@ -24,6 +25,11 @@ from routing.catalog import Route
 from routing.planner import Wishes
 
 SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "x-session-id", "x-session-affinity")
+_STATE_REJECTED = re.compile(
+    r"signature|encrypted.content|thinking.{1,9}block|redacted_thinking"
+    r"|reasoning.(content|item)|item .{1,80} not found|of type .reasoning",
+    re.I,
+)
 
 
 @dataclass(slots=True)
@@ -77,6 +83,21 @@ class Order:
         )
         fit_headers(fit, self.headers, self.rejected_betas)
         return fit
+
+    def concede(self, fit: Fitting, failure: Failure) -> bool:
+        """Whether the provider refused something that the next fitting can leave out."""
+        betas = {flag for flag in flags_of(fit.headers.get(BETAS, "")) if flag in failure.message}
+        if betas and "beta" in failure.message:
+            self.rejected_betas |= betas
+        elif fit.sent_state and not self.state_rejected and _STATE_REJECTED.search(failure.message):
+            self.state_rejected = True
+        else:
+            return False
+        return True
+
+    def echo(self) -> Json:
+        """The request, as its reply repeats it."""
+        return self.body
 
     def _conversation(self, request: Request) -> str:
         """From the client's session header, or else from how the conversation begins."""

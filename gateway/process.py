@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 
@@ -17,6 +17,8 @@ from gateway.upstream import Upstream
 from routing.health import Health
 from telemetry.spool import Spool
 
+SPAWNED_GRACE_SECONDS = 30
+
 log = logging.getLogger(__name__)
 
 
@@ -28,6 +30,7 @@ class Process:
         self.health = Health()
         self.limiter = Limiter()
         self._chores: list[asyncio.Task[None]] = []
+        self._spawned: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
         await _attempt(self.snapshots.refresh)
@@ -43,10 +46,20 @@ class Process:
             chores += [(seconds, partial(asyncio.to_thread, _run_job, job)) for job, seconds in JOBS.items()]
         self._chores = [asyncio.create_task(_repeat(seconds, chore)) for seconds, chore in chores]
 
+    def spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        """Work that outlives the request which began it."""
+        task = asyncio.create_task(work)
+        self._spawned.add(task)
+        task.add_done_callback(self._spawned.discard)
+        return task
+
     async def stop(self) -> None:
-        for chore in self._chores:
-            chore.cancel()
-        await asyncio.gather(*self._chores, return_exceptions=True)
+        if self._spawned:
+            await asyncio.wait(self._spawned, timeout=SPAWNED_GRACE_SECONDS)
+        tasks = [*self._spawned, *self._chores]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
         with suppress(DatabaseUnavailable):
             await self.spool.drain()
         self.spool.close()

@@ -4,7 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from channels.generic.websocket import AsyncWebsocketConsumer
+from channels.routing import URLRouter
 from django.conf import settings
+from django.urls import path, re_path
 
 from accounts.database import DatabaseUnavailable, query
 from gateway import endpoints
@@ -12,8 +15,17 @@ from gateway.alone import insist_on_being_alone
 from gateway.demo.provider import demo_provider
 from gateway.http import Http, Receive, Scope, Send
 from gateway.process import Process
+from gateway.responses.websocket import ResponsesSocket
 from gateway.visit import Visit
 from protocols.failure import Failure
+
+
+class NoSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
+    async def connect(self) -> None:
+        await self.close()
+
+
+_sockets = URLRouter([path("v1/responses", ResponsesSocket.as_asgi()), re_path("", NoSocket.as_asgi())])
 
 
 class Server:
@@ -28,9 +40,7 @@ class Server:
         if scope["type"] == "lifespan":
             await _live(process, receive, send)
         elif scope["type"] == "websocket":
-            # Codex falls back to HTTP at once on a 426.
-            await send({"type": "websocket.http.response.start", "status": 426, "headers": []})
-            await send({"type": "websocket.http.response.body", "body": b""})
+            await _sockets(scope | {"candor.process": process}, receive, send)
         elif found := endpoints.resolve(scope["path"]):
             await _visit(process, Http(scope, receive, send), *found)
         elif settings.DEMO_URL and scope["path"].startswith("/demo/"):

@@ -13,6 +13,7 @@ env = environ.Env()
 
 HOME = home.prepared(env.str("CANDOR_HOME", "") or "~/.candor")
 REDIS_URL = env.str("REDIS_URL", "")
+STORAGE_DAYS = env.float("CANDOR_STORAGE_DAYS", 30)  # for stored responses and conversations
 DEMO_URL = env.str("CANDOR_DEMO_URL", "")  # `serve --demo` sets it for its workers
 METRICS_TOKEN = env.str("CANDOR_METRICS_TOKEN", "")
 

@@ -13,6 +13,7 @@ from gateway.demo.models import demo_models
 from routing.catalog import Catalog, load_models
 
 MAX_AGE_SECONDS = 15 * 60
+DOUBT_SECONDS = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,9 @@ class Snapshot:
     def caller(self, secret: str) -> Caller | None:
         caller = self.callers.get(digest_of(secret))
         return caller if caller and time.time() < caller.expires else None
+
+    def caller_of_key(self, key_id: int) -> Caller | None:
+        return next((c for c in self.callers.values() if c.key_id == key_id and time.time() < c.expires), None)
 
 
 class Snapshots:
@@ -37,6 +41,11 @@ class Snapshots:
         if self._latest is None or time.monotonic() - self._confirmed > MAX_AGE_SECONDS:
             raise DatabaseUnavailable
         return self._latest
+
+    async def confirm_database(self) -> None:
+        """Free while the polls succeed."""
+        if time.monotonic() - self._confirmed > DOUBT_SECONDS:
+            await query(Revision.current)
 
     async def refresh(self) -> None:
         self._latest = await query(_load, self._latest)

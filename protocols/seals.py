@@ -7,12 +7,13 @@ from collections.abc import Mapping
 import msgspec
 
 from protocols import call_ids
-from protocols.parts import Call, Part, Reasoning
+from protocols.parts import Call, Part, Reasoning, Text
 from protocols.request import Message, Request
 from protocols.wire import Json
 
 # Whole base64 groups, so a token is still base64. Gemini's SDK decodes it and sends it back in the URL-safe alphabet.
 MARK = "CandorS1"
+SUMMARY = "candor"  # the issuer of a summary, which any model can read
 
 
 class Cipher(typing.Protocol):
@@ -74,8 +75,12 @@ def _unseal_message(message: Message, seals: Seals, kept: Mapping[str, str | Non
     recalled = False
     for part in message.parts:
         if type(part) is Reasoning and part.token and part.token.startswith(MARK):
-            parts += _states(seals.open(part.token), part.source)
-            message.changed = True
+            contents, message.changed = seals.open(part.token), True
+            if contents and contents.issuer == SUMMARY:
+                message.role, message.source = "user", None
+                parts.append(Text(f"A summary of the conversation so far:\n\n{contents.states[0]['text']}"))
+            else:
+                parts += _states(contents, part.source)
             continue
         if type(part) is Call and part.id in kept:
             token = kept[part.id]
@@ -92,7 +97,7 @@ def _unseal_message(message: Message, seals: Seals, kept: Mapping[str, str | Non
 
 def _states(contents: Contents | None, source: Json | None) -> list[Reasoning]:
     if contents is None:
-        return [Reasoning(issuer="")]
+        return [Reasoning(source=source, issuer="")]
     states = [Reasoning(state=state, source=source, issuer=contents.issuer) for state in contents.states]
     return states or [Reasoning(issuer=contents.issuer)]
 

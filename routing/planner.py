@@ -15,6 +15,7 @@ from routing.health import Health
 
 COST = {"emulated": 1, "approximated": 2, "dropped": 3}
 BREAKING_COST = 1000
+STORING = ("store", "thread", "resumption")
 
 
 @dataclass(slots=True)
@@ -148,6 +149,8 @@ def _forbidden(fit: Fitting, route: Route, caller: Caller) -> list[Loss]:
         for name in request.guarded
         if name not in provider.allowed_fields
     }
+    if not caller.allow_storage:
+        reasons |= {name: "this tenant forbids storage" for name in request.guarded if name in STORING}
     if provider.dedicated_to_id != caller.tenant_id:
         reasons |= dict.fromkeys(
             request.held, "things that a provider holds can be named only where it serves one tenant"

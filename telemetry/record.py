@@ -59,6 +59,7 @@ class Details(Struct):
     losses: list[Loss] = []
     error: Error | None = None
     routes: list[tuple[str, str, str]] = []  # each candidate's deployment and format, and why it won or lost
+    continuation: Literal["sticky", "replay", "refusal"] | None = None
     finish_reason: str | None = None
     reply: list[list[object]] = []  # the shape of what the client was given
     unknown_events: int = 0

@@ -71,7 +71,9 @@ async def _hand_to_celery(id: str) -> None:
     try:
         await asyncio.to_thread(run_response.apply_async, [id], retry=False)
     except OperationalError:
-        failure = Failure(503, "queue_unavailable", "The queue for background responses is unavailable.", retryable=True)
+        failure = Failure(
+            503, "queue_unavailable", "The queue for background responses is unavailable.", retryable=True
+        )
         await query(jobs.fail, id, response_error(failure, id))
         raise failure from None
 
@@ -103,7 +105,7 @@ class Job(ResponsesTurn):
 async def run(process: Process, id: str, outlet: Outlet) -> None:
     job = await query(jobs.claim, id)
     if job is None:
-        return
+        return None
     caller = process.snapshots.current.caller_of_key(job["key_id"])
     if caller is None:
         refusal = Failure(401, "invalid_api_key", "The API key stopped working before the response began.")

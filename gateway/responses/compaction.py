@@ -41,7 +41,11 @@ async def compacted(request: Request, ask: Ask, seals: Seals, id: str) -> Json:
         for line in _lines(message.parts)
     )
     summary = await _summary(transcript, ask, MAX_HALVINGS) if transcript else "Nothing has been said."
-    return {"type": "compaction", "id": f"cmp_{id}_0", "encrypted_content": seals.seal(Contents(SUMMARY, [{"text": summary}]))}
+    return {
+        "type": "compaction",
+        "id": f"cmp_{id}_0",
+        "encrypted_content": seals.seal(Contents(SUMMARY, [{"text": summary}])),
+    }
 
 
 async def _summary(transcript: str, ask: Ask, halvings: int) -> str:

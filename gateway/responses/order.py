@@ -95,7 +95,9 @@ class ResponsesOrder(Order):
             fit.losses.add("input[]", "dropped", "another provider's hosted tools left these items")
 
     def concede(self, fit: Fitting, failure: Failure) -> bool:
-        if "previous_response_id" in fit.request.body and _FORGOTTEN.search(f"{failure.message} {failure.provider_code}"):
+        if "previous_response_id" in fit.request.body and _FORGOTTEN.search(
+            f"{failure.message} {failure.provider_code}"
+        ):
             self.forgotten = True
             return True
         return Order.concede(self, fit, failure)

@@ -2,13 +2,16 @@
 
 from accounts.database import query
 from gateway.exchange import Exchange
+from gateway.failover import Failover
 from gateway.order import Order
+from gateway.relay import Relay
 from gateway.responses import compaction
 from gateway.responses.order import ResponsesOrder
 from protocols import translation
 from protocols.failure import Failure
+from protocols.fit.fitting import Fitting
 from protocols.losses import Losses
-from protocols.parts import Opaque
+from protocols.parts import Opaque, Text
 from protocols.reply import Finish, Reply
 from protocols.request import Request
 from protocols.responses import RESPONSES
@@ -17,6 +20,7 @@ from protocols.responses.write_reply import ResponsesWriter, write_whole
 from protocols.seals import unseal
 from protocols.usage import Usage
 from protocols.wire import Json, without
+from routing.catalog import Route, ServedModel
 from routing.stored import conversations, responses
 from routing.stored.responses import Turn
 
@@ -26,18 +30,20 @@ TRIGGER = "compaction_trigger"
 class ResponsesTurn(Exchange):
     order: ResponsesOrder
     turn: Turn | None = None  # once it has finished
+    _added: list[Json] | None = None  # what a conversation gains, where that is not the turn's input
 
     async def serve(self, body: Json) -> Json | None:
         order = self.order
         request = await self._resolved(body)
         if order.stores or order.conversation:
             await self.process.snapshots.confirm_database()  # before the provider is paid
-        if order.input and order.input[-1].get("type") == TRIGGER:
-            response = await self._compact()
-        else:
-            response = await self._generate(request)
+        response = await self.respond(request)
         await self._commit(response)
         return None if order.stream else response
+
+    async def respond(self, request: Request) -> Json:
+        given = self.order.input
+        return await (self._compact() if given and given[-1].get("type") == TRIGGER else self._generate(request))
 
     async def _resolved(self, body: Json) -> Request:
         try:
@@ -55,7 +61,12 @@ class ResponsesTurn(Exchange):
             opted_in = order.asked.get("truncation") == "auto" or order.asked.get("context_management")
             items = order.history + order.input
             older, kept = compaction.split_for_retry(items)
-            if failure.code != "context_length_exceeded" or not opted_in or not older or self.output_begun:
+            if (
+                failure.code != "context_length_exceeded"
+                or not opted_in
+                or not older
+                or (self.relay and self.relay.output_begun)
+            ):
                 raise
         summary = await self._summarised(older)
         self._restart_chain([*filter(compaction.is_instruction, items), summary, *kept])
@@ -95,11 +106,27 @@ class ResponsesTurn(Exchange):
         return await compaction.compacted(request, self._ask, self.order.seals, self.record.id)
 
     async def _ask(self, instructions: str, prompt: str) -> str:
-        aside = Order(self.order.caller, RESPONSES, {})
+        """A call beside the client's own. It is one more attempt in this record, and is billed with it."""
+        aside, process = Order(self.order.caller, RESPONSES, {}), self.process
         body = {"model": self.order.model, "instructions": instructions, "input": prompt, "store": False}
-        response = await self.ask_aside(aside, await aside.read(body))
-        said = (part for item in response["output"] if item["type"] == "message" for part in item["content"])
-        return "".join(part.get("text", "") for part in said)
+        said: list[str] = []
+
+        async def call(model: ServedModel, route: Route, fit: Fitting) -> None:
+            await self.tab.calling(route)
+            relay = Relay(aside, model.name, route, fit, self.delivery, self.arrived)
+            self.record.details.attempts.append(relay.attempt)
+            await relay.run(process.upstream, self.envelope())
+            assert relay.reply and relay.reply.tally.end
+            if relay.reply.tally.end.reason != "stop":
+                raise Failure(400, "context_length_exceeded", "The model could not finish a summary of the history.")
+            said.extend(part.text for part in relay.reply.tally.parts if isinstance(part, Text))
+
+        failover = Failover(
+            aside, aside.wishes(await aside.read(body)), process.snapshots.current.catalog, process.health
+        )
+        failover.first()
+        await failover.run(call)
+        return "".join(said)
 
     def _restart_chain(self, items: list[Json]) -> None:
         """The compacted history stands for all earlier turns, so this turn needs none of them."""
@@ -107,13 +134,11 @@ class ResponsesTurn(Exchange):
         self._added = identified([item for item in order.input if item.get("type") != TRIGGER], self.record.id)
         order.history, order.input, order.parent = [], items, None
 
-    _added: list[Json] | None = None  # what a conversation gains, where that is not the turn's input
-
     def answer_with(self, items: list[Json]) -> Json:
         """A response that Candor makes itself. Its usage is that of the calls which it took."""
         used = [attempt.usage for attempt in self.record.details.attempts if attempt.usage]
         counts = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
-        usage = Usage(**{name: sum(getattr(one, name) for one in used) for name in counts})  # type: ignore[arg-type]
+        usage = Usage(*[sum(getattr(one, name) for one in used) for name in counts])  # type: ignore[arg-type]
         if self.order.stream and self.delivery.writer is None:
             self.delivery.stream_through(ResponsesWriter(self.envelope()))
         sink = self._writer if self.order.stream else Reply()
@@ -132,7 +157,9 @@ class ResponsesTurn(Exchange):
     async def _commit(self, response: Json) -> None:
         order, relay = self.order, self.relay
         # With no stored parent, whatever came before is this turn's own.
-        turn = self.turn = Turn(response["id"], order.input if order.parent else order.history + order.input, response["output"])
+        turn = self.turn = Turn(
+            response["id"], order.input if order.parent else order.history + order.input, response["output"]
+        )
         if relay and relay.reply and relay.reply.tally.end:
             turn.issuer = relay.route.issuer
             if relay.fit.native and relay.fit.request.body.get("store"):
@@ -146,7 +173,9 @@ class ResponsesTurn(Exchange):
         order, tenant_id = self.order, self.order.caller.tenant_id
         if order.conversation:
             added = identified(order.input, self.record.id) if self._added is None else self._added
-            await query(conversations.append, tenant_id, order.conversation, added + identified(turn.output, self.record.id))
+            await query(
+                conversations.append, tenant_id, order.conversation, added + identified(turn.output, self.record.id)
+            )
         if order.stores:
             await self.save(response, turn, order.parent.id if order.parent else "")
 
@@ -162,8 +191,14 @@ class Compacting(ResponsesTurn):
     async def serve(self, body: Json) -> Json | None:
         given = body.get("input")
         if type(given) in (str, list, type(None)):
-            body = without(body, "stream", "conversation") | {"input": [*as_items(given), {"type": TRIGGER}], "store": False}
+            body = without(body, "stream", "conversation") | {
+                "input": [*as_items(given), {"type": TRIGGER}],
+                "store": False,
+            }
         response = await super().serve(body)
         assert response
         output = identified(self.order.input, self.record.id) + response["output"]
-        return {name: response[name] for name in ("id", "created_at", "usage")} | {"object": "response.compaction", "output": output}
+        return {name: response[name] for name in ("id", "created_at", "usage")} | {
+            "object": "response.compaction",
+            "output": output,
+        }

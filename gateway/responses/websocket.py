@@ -67,7 +67,9 @@ class ResponsesSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
             if event.get("type") != "response.create":
                 raise invalid("type", "must be response.create")
             if name not in self._lanes and name and len(self._lanes.keys() - {None}) >= MAX_LANES:
-                raise Failure(400, "websocket_stream_limit_reached", f"A connection has at most {MAX_LANES} lanes.", "stream_id")
+                raise Failure(
+                    400, "websocket_stream_limit_reached", f"A connection has at most {MAX_LANES} lanes.", "stream_id"
+                )
         except Failure as failure:
             return await self._report(failure, name)
         task = asyncio.create_task(self._take_turn(event, name, self._lanes.setdefault(name, Lane())))
@@ -77,7 +79,9 @@ class ResponsesSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
     def _lane_name(self, event: Json) -> str | None:
         name = event.get("stream_id")
         if name is not None and not (type(name) is str and _LANE_NAME.fullmatch(name)):
-            raise Failure(400, "invalid_stream_id", "stream_id must be 1 to 256 of A-Z, a-z, 0-9, _, . and -.", "stream_id")
+            raise Failure(
+                400, "invalid_stream_id", "stream_id must be 1 to 256 of A-Z, a-z, 0-9, _, . and -.", "stream_id"
+            )
         return name
 
     async def _take_turn(self, event: Json, name: str | None, lane: Lane) -> None:
@@ -112,9 +116,15 @@ class ResponsesSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
         await self.close()
 
     async def _refuse_steering(self, event: Json) -> None:
-        error = {"type": "invalid_request_error", "code": "steering_not_supported", "message": "Candor does not steer responses."}
+        error = {
+            "type": "invalid_request_error",
+            "code": "steering_not_supported",
+            "message": "Candor does not steer responses.",
+        }
         steer = {name: event.get(name) for name in ("input", "previous_response_id")}
-        await self.send(as_text({"type": "response.steer.failed", "sequence_number": 0, "error": error, "steer": steer}))
+        await self.send(
+            as_text({"type": "response.steer.failed", "sequence_number": 0, "error": error, "steer": steer})
+        )
 
     async def _report(self, failure: Failure, name: str | None) -> None:
         await self.send(error_event(failure.status, openai.write_error(failure, new_id())["error"], name))
@@ -124,7 +134,9 @@ class ResponsesSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
             return await self.close()  # type: ignore[no-any-return]
         headers = [(b"content-type", b"application/json")]
         await self.base_send({"type": "websocket.http.response.start", "status": failure.status, "headers": headers})
-        await self.base_send({"type": "websocket.http.response.body", "body": encode(openai.write_error(failure, new_id()))})
+        await self.base_send(
+            {"type": "websocket.http.response.body", "body": encode(openai.write_error(failure, new_id()))}
+        )
 
 
 def error_event(status: int, error: Json, lane: str | None) -> str:
@@ -147,7 +159,8 @@ class WarmUp(SocketTurn):
     operation = "warm-up"
 
     async def respond(self, request: Request) -> Json:
-        await self.admit_free(self.plan(request))
+        self.plan(request)
+        await self.tab.open_free()
         return self.answer_with([])
 
 
@@ -165,7 +178,9 @@ class LaneOutlet:
 
     async def write(self, data: bytes, last: bool = False) -> None:
         if self._status != 200:
-            return await self._socket.send(error_event(self._status, decode(data)["error"] | {"headers": self._headers}, self._name))  # type: ignore[no-any-return]
+            return await self._socket.send(
+                error_event(self._status, decode(data)["error"] | {"headers": self._headers}, self._name)
+            )  # type: ignore[no-any-return]
         for line in data.split(b"\n"):
             if line.startswith(b"data: "):
                 # The first event carries what HTTP would say in headers: the request's ID and its losses.

@@ -35,8 +35,11 @@ def _returns(reasoning: Reasoning, rejected: bool, has_sealed_state: bool, fit: 
         return True
     if reasoning.issuer is None and reasoning.token is None and has_sealed_state and not fit.native:
         return False  # the shown text of state that does return
+    if reasoning.source and reasoning.source.get("type") == "compaction":
+        fit.lose("state", "dropped", "only the model that compacted the history can read it", "breaking")
+        return False
     if reasoning.issuer == "":
-        reason = "the reasoning state has expired, or was sealed for someone else"
+        reason = "the reasoning state is missing, has expired, or was sealed for someone else"
     elif rejected:
         reason = "the provider refused the reasoning state"
     else:

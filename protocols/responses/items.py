@@ -11,7 +11,13 @@ from protocols.wire import Json, without
 
 PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc", "compaction": "cmp"}
 # These hold all that they say, so they need no ID.
-SELF_CONTAINED = (*PREFIXES, "function_call_output", "custom_tool_call_output", "tool_search_output", "additional_tools")
+SELF_CONTAINED = (
+    *PREFIXES,
+    "function_call_output",
+    "custom_tool_call_output",
+    "tool_search_output",
+    "additional_tools",
+)
 
 
 def as_items(given: Any) -> list[Any]:
@@ -19,7 +25,9 @@ def as_items(given: Any) -> list[Any]:
 
 
 def reference_in(item: Any) -> str | None:
-    if type(item) is dict and (item.get("type") == "item_reference" or ("role" not in item and item.get("type") is None)):
+    if type(item) is dict and (
+        item.get("type") == "item_reference" or ("role" not in item and item.get("type") is None)
+    ):
         return item["id"] if type(item.get("id")) is str else None
     return None
 
@@ -33,7 +41,9 @@ def _identified(item: Json, name: str) -> Json:
     kind = item.get("type") or "message"
     full = item | {"type": kind, "id": item.get("id") or f"{PREFIXES.get(kind, 'item')}_{name}"}
     if kind == "message" and type(text := item["content"]) is str:
-        said: Json = {"type": "output_text", "annotations": []} if item["role"] == "assistant" else {"type": "input_text"}
+        said: Json = (
+            {"type": "output_text", "annotations": []} if item["role"] == "assistant" else {"type": "input_text"}
+        )
         full["content"] = [said | {"text": text}]
     return {"status": "completed"} | full if kind.endswith(("message", "_call", "_output")) else full
 

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from protocols import openai
-from protocols.failure import Failure, invalid
+from protocols.failure import invalid
 from protocols.fields import ANYTHING, DROPPED, HELD, Fields, kind_of, one_of, opaque
 from protocols.parts import Call, Media, Opaque, Part, Reasoning, Result, Text, ToolMention
 from protocols.request import Message, Request, Role
@@ -14,6 +14,7 @@ _ITEM: dict[str, Any] = {"type": str, "id": str, "status": str, "created_by": st
 _CALL: dict[str, Any] = _ITEM | {"call_id": str, "name": str, "namespace": str, "caller": DROPPED, "async": DROPPED}
 MESSAGE = Fields("role", "content", role=str, content=(str, list), phase=DROPPED, **_ITEM)
 REASONING = Fields(summary=list, content=list, encrypted_content=str, **_ITEM)
+COMPACTION = Fields("encrypted_content", encrypted_content=str, **_ITEM)
 FUNCTION_CALL = Fields("call_id", "name", arguments=str, parsed_arguments=ANYTHING, **_CALL)
 CUSTOM_CALL = Fields("call_id", "name", input=str, **_CALL)
 SEARCH_CALL = Fields("call_id", call_id=str, execution=str, arguments=ANYTHING, **_ITEM)
@@ -35,7 +36,7 @@ HOSTED_ITEMS = ("web_search", "file_search", "code_interpreter", "mcp_list", "mc
 def read_item(source: Any, path: str, request: Request) -> Message:
     kind = kind_of(source, path, "message" if type(source) is dict and source.keys() != {"id"} else "item_reference")
     if kind == "item_reference":
-        raise Failure(400, "unsupported_feature", f"{path} refers to a stored item. Send the item itself.", path)
+        raise invalid(f"{path}.id", "must be the ID of a stored item")
     if kind in READERS and source.get("execution") != "server":
         return READERS[kind](source, path, request)
     if kind.startswith(HOSTED_ITEMS):
@@ -53,7 +54,16 @@ def _reasoning(source: Json, path: str, request: Request) -> Message:
     REASONING.read(source, path, request)
     state = present(summary=source.get("summary") or [], content=source.get("content") or None)
     token = source.get("encrypted_content") or None
+    if not token and not source.get("content"):
+        return Message("assistant", [Reasoning(issuer="")], source)  # only its ID, which may be another tenant's
     return Message("assistant", [Reasoning("", token, state | present(encrypted_content=token), source)], source)
+
+
+def _compaction(source: Json, path: str, request: Request) -> Message:
+    token = COMPACTION.read(source, path, request)["encrypted_content"]
+    return Message(
+        "assistant", [Reasoning("", token, {"type": "compaction", "encrypted_content": token}, source)], source
+    )
 
 
 def _function_call(source: Json, path: str, request: Request) -> Message:
@@ -97,6 +107,7 @@ def _update(source: Json, path: str, request: Request) -> Message:
 READERS: dict[str, Callable[[Json, str, Request], Message]] = {
     "message": _message,
     "reasoning": _reasoning,
+    "compaction": _compaction,
     "function_call": _function_call,
     "custom_tool_call": _custom_call,
     "tool_search_call": _search_call,

@@ -90,7 +90,7 @@ class ResponsesReader(ReplyReader):
             call = Call(source.get("call_id") or "", source["name"], namespace=source.get("namespace"), source=source)
             call.kind = "function" if item.kind == "function_call" else "freeform"
             self.open(item, call)
-        elif item.kind == "reasoning":
+        elif item.kind in ("reasoning", "compaction"):
             self.open(item, Reasoning(source=source))
         elif item.kind != "message":
             self.open_opaque(item, source)
@@ -137,9 +137,14 @@ class ResponsesReader(ReplyReader):
         block.part.source = source if self.native else None
         if isinstance(block.part, Text):
             block.part.refusal = _refuses(source)
+        elif item.kind == "compaction" and isinstance(block.part, Reasoning):
+            block.part.state = {"type": "compaction", "encrypted_content": source["encrypted_content"]}
         elif isinstance(block.part, Reasoning):
             kept = present(**{name: source.get(name) or None for name in ("content", "encrypted_content")})
-            block.part.state = {"summary": source.get("summary") or []} | kept if kept else None
+            # With neither, the provider holds the reasoning under its ID.
+            block.part.state = {"summary": source.get("summary") or []} | (kept or present(id=source.get("id")))
+            if not kept and not self.native:
+                block.part.state = None
         self.end(block)
 
     def _end(self, response: Json) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from protocols import openai
-from protocols.failure import Failure, invalid
+from protocols.failure import invalid
 from protocols.fields import (
     BREAKING,
     DROPPED,
@@ -49,7 +49,8 @@ BODY = Fields(
     conversation=(str, dict),
     background=bool,
     top_logprobs=Unread(severity="breaking", harmless=(0,)),
-    truncation=Unread(harmless=("disabled",)),
+    truncation=str,
+    context_management=list,
     service_tier=openai.SERVICE_TIER,
     prompt=HELD,
     image=BREAKING,
@@ -58,7 +59,6 @@ BODY = Fields(
     access_programs=GUARDED,
     background_options=DROPPED,
     client_metadata=DROPPED,
-    context_management=DROPPED,
     max_tool_calls=DROPPED,
     prompt_cache_options=DROPPED,
     prompt_cache_retention=DROPPED,
@@ -79,9 +79,9 @@ CHOICES = {"auto": Choice("auto"), "none": Choice("none"), "required": Choice("r
 def read_request(body: Json, counting: bool = False) -> Request:
     request = Request(body)
     BODY.read(body, "", request)
-    for name in ("previous_response_id", "conversation", "background"):
-        if body.get(name):
-            raise Failure(400, "unsupported_feature", f"{name} is not supported. Send the whole history.", name)
+    for name in ("truncation", "context_management"):
+        if body.get(name) not in (None, "disabled", []):
+            request.losses.add(name, "emulated", "if the history overflows, it is summarised and sent again")
     request.model, request.stream = body["model"], bool(body.get("stream"))
     request.system = [Text(body["instructions"])] if body.get("instructions") else []
     read_tools(body.get("tools") or [], "tools", request)

@@ -13,7 +13,6 @@ ECHOED: Json = {
     "max_output_tokens": None,
     "metadata": {},
     "parallel_tool_calls": True,
-    "previous_response_id": None,
     "reasoning": None,
     "temperature": None,
     "text": None,
@@ -21,6 +20,8 @@ ECHOED: Json = {
     "tools": [],
     "top_p": None,
 }
+# Candor answers for these itself, whatever the provider says.
+OWN: Json = {"previous_response_id": None, "conversation": None, "store": False, "background": False}
 # For each delta: the item's list that its section belongs to, the section's type, and the field with its text.
 SECTIONS = {
     "response.output_text": ("content", "output_text", "text"),
@@ -43,6 +44,7 @@ def write_whole(reply: Reply, envelope: Envelope) -> Json:
 class ResponsesWriter(StreamWriter):
     def __init__(self, envelope: Envelope) -> None:
         super().__init__(envelope)
+        self.response: Json = {}  # once it has finished
         self._sequence = 0
         self._items: list[Json] = []
         self._at: Json = {}  # where the open item is
@@ -53,7 +55,7 @@ class ResponsesWriter(StreamWriter):
 
     def start(self, source: Json | None) -> None:
         if not self._sequence:
-            response: Json = _response(self.envelope, source) | {"status": "in_progress", "output": [], "usage": None}
+            response = unfinished_response(self.envelope, "in_progress", source)
             self._write("response.created", {"response": response})
             self._write("response.in_progress", {"response": response})
 
@@ -93,10 +95,12 @@ class ResponsesWriter(StreamWriter):
 
     def passing(self, source: Json) -> None:
         place = {"output_index": self._at["output_index"]} if "output_index" in source and self._at else {}
+        if type(source.get("response")) is dict:
+            place["response"] = _response(self.envelope, source["response"])
         self._write(str(source.get("type")), source | place)
 
     def finish(self, finish: Finish) -> None:
-        response = _finished(self.envelope, self._items, finish)
+        response = self.response = _finished(self.envelope, self._items, finish)
         self._write(f"response.{response['status']}", {"response": response})
 
     def keep_alive(self) -> None:
@@ -105,12 +109,7 @@ class ResponsesWriter(StreamWriter):
 
     def fail(self, failure: Failure) -> None:
         self.start(None)
-        error = openai.write_error(failure, self.envelope.id)["error"] | {"type": failure.code}
-        # Codex decides by the code whether to retry, wait or compact.
-        if failure.code == "rate_limit_exceeded":
-            error["message"] += f" Please try again in {math.ceil(failure.retry_after or 1)}s."
-        elif failure.code != "context_length_exceeded":
-            error["code"] = "server_error" if failure.retryable else "invalid_prompt"
+        error = response_error(failure, self.envelope.id)
         response = _response(self.envelope, None) | {"status": "failed", "output": self._items, "error": error}
         self._write("response.failed", {"response": response})
 
@@ -144,7 +143,22 @@ class ResponsesWriter(StreamWriter):
 def _response(envelope: Envelope, source: Json | None) -> Json:
     echoed = {name: usual if envelope.body.get(name) is None else envelope.body[name] for name, usual in ECHOED.items()}
     own = {"id": f"resp_{envelope.id}", "object": "response", "created_at": envelope.created, "model": envelope.model}
-    return own | echoed | (source or {}) | own | {"error": None, "incomplete_details": None}
+    state = {name: envelope.body.get(name) or usual for name, usual in OWN.items()}
+    return {**own, **echoed, **(source or {}), **own, **state, "error": None, "incomplete_details": None}
+
+
+def unfinished_response(envelope: Envelope, status: str, source: Json | None = None) -> Json:
+    return _response(envelope, source) | {"status": status, "output": [], "usage": None}
+
+
+def response_error(failure: Failure, request_id: str) -> Json:
+    """Candor's code is in `type`, because Codex decides by `code` whether to retry, wait or compact."""
+    error: Json = openai.write_error(failure, request_id)["error"] | {"type": failure.code}
+    if failure.code == "rate_limit_exceeded":
+        error["message"] += f" Please try again in {math.ceil(failure.retry_after or 1)}s."
+    elif failure.code != "context_length_exceeded":
+        error["code"] = "server_error" if failure.retryable else "invalid_prompt"
+    return error
 
 
 def _finished(envelope: Envelope, items: list[Json], finish: Finish) -> Json:
@@ -180,9 +194,15 @@ def _section(event: str, text: str) -> Json:
     return {"type": kind, field: text} | ({"annotations": [], "logprobs": []} if kind == "output_text" else {})
 
 
+def _is_compaction(part: ReplyPart) -> bool:
+    return part.source is not None and part.source.get("type") == "compaction"
+
+
 def _empty_item(part: ReplyPart, id: str) -> Json:
     if isinstance(part, Opaque):
         return part.source or {}
+    if _is_compaction(part):
+        return {"id": id, "type": "compaction", "encrypted_content": ""}
     if isinstance(part, Reasoning):
         return without(part.source, "encrypted_content", "content") | {"id": id, "type": "reasoning", "summary": []}
     if isinstance(part, Text):
@@ -199,6 +219,8 @@ def _item(part: ReplyPart, id: str) -> Json:
         if part.kind == "search" and arguments is None and not part.cut:
             raise bad_reply("The model's tool search is not a JSON object.", "invalid_tool_arguments")
         return _call(part, arguments or {}) | {"id": id, "status": "incomplete" if part.cut else "completed"}
+    if isinstance(part, Reasoning) and _is_compaction(part):
+        return source | {"id": id, "encrypted_content": part.token}
     sections = [_section(_usual_event(part), part.text)] if part.text else []
     if isinstance(part, Reasoning):
         summary = source.get("summary") or ([] if source.get("content") else sections)

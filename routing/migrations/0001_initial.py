@@ -33,6 +33,26 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Conversation',
+            fields=[
+                ('id', models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ('metadata', models.BinaryField()),
+                ('size', models.PositiveBigIntegerField(default=0)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('expires_at', models.DateTimeField(db_index=True)),
+                ('tenant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to='accounts.tenant')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='ConversationItem',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('item_id', models.CharField(db_index=True, max_length=200)),
+                ('content', models.BinaryField()),
+                ('conversation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='items', to='routing.conversation')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Provider',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -49,6 +69,30 @@ class Migration(migrations.Migration):
             options={
                 'ordering': ['name'],
             },
+        ),
+        migrations.CreateModel(
+            name='StoredResponse',
+            fields=[
+                ('id', models.CharField(max_length=40, primary_key=True, serialize=False)),
+                ('parent_id', models.CharField(blank=True, max_length=40)),
+                ('status', models.CharField(max_length=12)),
+                ('issuer', models.CharField(blank=True, max_length=400)),
+                ('upstream_id', models.CharField(blank=True, max_length=200)),
+                ('items', models.BinaryField()),
+                ('head', models.BinaryField()),
+                ('job', models.BinaryField(default=b'')),
+                ('alive_until', models.DateTimeField(null=True)),
+                ('expires_at', models.DateTimeField(db_index=True)),
+                ('tenant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to='accounts.tenant')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='OutputItem',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('item_id', models.CharField(db_index=True, max_length=200)),
+                ('response', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to='routing.storedresponse')),
+            ],
         ),
         migrations.CreateModel(
             name='KeptState',
@@ -87,5 +131,9 @@ class Migration(migrations.Migration):
                 'ordering': ['model__name', 'priority', 'pk'],
                 'constraints': [models.UniqueConstraint(fields=('model', 'provider', 'upstream_model'), name='distinct_deployments')],
             },
+        ),
+        migrations.AddIndex(
+            model_name='storedresponse',
+            index=models.Index(condition=models.Q(('alive_until__isnull', False)), fields=['tenant', 'alive_until'], name='running_responses'),
         ),
     ]

@@ -31,7 +31,9 @@ class StoredResponse(models.Model):
     class Meta:
         indexes = [
             models.Index(
-                fields=["tenant", "alive_until"], condition=models.Q(alive_until__isnull=False), name="running_responses"
+                fields=["tenant", "alive_until"],
+                condition=models.Q(alive_until__isnull=False),
+                name="running_responses",
             )
         ]
 

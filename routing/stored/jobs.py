@@ -34,7 +34,9 @@ def _with_status(id: str, *statuses: str) -> QuerySet[StoredResponse]:
 def claim(id: str) -> Json | None:
     """Gives the job to exactly one caller, however often its message is delivered."""
     row = _with_status(id, "queued").first()
-    if row is None or not _with_status(id, "queued").update(status="in_progress", job=b"", alive_until=timezone.now() + SILENCE):
+    if row is None or not _with_status(id, "queued").update(
+        status="in_progress", job=b"", alive_until=timezone.now() + SILENCE
+    ):
         return None
     job: Json = unpacked(row.job, row.tenant_id)
     return job

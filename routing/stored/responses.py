@@ -83,7 +83,9 @@ def save(tenant_id: int, response: Json, turn: Turn, parent_id: str) -> None:
 
 
 def index_output(turn: Turn) -> None:
-    ids = [str(item["id"])[:200] for item in turn.output if item.get("id") and not _OWN_ITEM_ID.fullmatch(str(item["id"]))]
+    ids = [
+        str(item["id"])[:200] for item in turn.output if item.get("id") and not _OWN_ITEM_ID.fullmatch(str(item["id"]))
+    ]
     if ids:
         OutputItem.objects.bulk_create([OutputItem(response_id=turn.id, item_id=id) for id in ids])
 
@@ -116,7 +118,9 @@ def find_items(tenant_id: int, ids: list[str]) -> dict[str, Json]:
         owners = {f"resp_{match[1]}" for id in batch if (match := _OWN_ITEM_ID.fullmatch(id))}
         indexed = OutputItem.objects.filter(item_id__in=batch, response__tenant_id=tenant_id)
         owners.update(indexed.values_list("response_id", flat=True))
-        for id, items in live(tenant_id).filter(pk__in=owners).exclude(status=DELETED).values_list("pk", "items").iterator():
+        for id, items in (
+            live(tenant_id).filter(pk__in=owners).exclude(status=DELETED).values_list("pk", "items").iterator()
+        ):
             given, produced = unpacked(items, tenant_id)
             found |= {item["id"]: item for item in Turn(id, given, produced).items() if item.get("id") in batch}
         kept = ConversationItem.objects.filter(

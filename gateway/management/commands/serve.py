@@ -19,6 +19,7 @@ from accounts.commands import between
 from accounts.locks import Taken, exclusive
 from accounts.models import ApiKey, Tenant
 from gateway.alone import insist_on_being_alone
+from gateway.http import MAX_BODY_BYTES
 from gateway.management.commands.apply import apply_file
 from routing.models import Provider
 from telemetry.metrics import SHARED_FOLDER
@@ -69,6 +70,7 @@ class Command(commands.Command):
                     access_log=False,  # a Gemini key can be in the query
                     server_header=False,
                     timeout_keep_alive=75,
+                    ws_max_size=MAX_BODY_BYTES,
                     timeout_graceful_shutdown=options["drain"],
                 )
 
