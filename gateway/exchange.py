@@ -94,8 +94,9 @@ class Exchange:
         await self.tab.calling(route)
         record, delivery = self.record, self.delivery
         said = self._declarations()
+        headers_stay_true = not delivery.begun or (model.name == record.model and {*fit.losses} <= {*self.losses})
         record.model, self.losses = model.name, fit.losses
-        if delivery.begun and said != self._declarations():
+        if not headers_stay_true:
             raise Committed(
                 Failure(503, "all_channels_failed", "The provider failed after a long silence.", retryable=True)
             )

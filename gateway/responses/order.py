@@ -33,7 +33,8 @@ class ResponsesOrder(Order):
     parent: Turn | None = None  # the stored turn that this one continues
     conversation: str | None = None
     stores: bool = False
-    forgotten: bool = False
+    forgotten: bool = False  # by the provider that held the parent
+    compacted: bool = False
 
     async def read(self, body: Json) -> Request:
         self.asked = BODY.read(body, "", Request(body))
@@ -72,6 +73,8 @@ class ResponsesOrder(Order):
             self._continue_upstream(fit, parent.upstream_id)
         elif self.history:
             self._replay(fit)
+        if fit.native and (self.compacted or not holds):
+            fit.losses.extend(loss for loss in fit.request.losses if loss.field in ("truncation", "context_management"))
         if self.asked.get("store") and not self.caller.allow_storage:
             fit.losses.add("store", "dropped", "this tenant forbids storage")
         return fit

@@ -70,6 +70,7 @@ class ResponsesTurn(Exchange):
                 raise
         summary = await self._summarised(older)
         self._restart_chain([*filter(compaction.is_instruction, items), summary, *kept])
+        order.compacted = True
         return await self._answered(await order.reread())
 
     async def _answered(self, request: Request) -> Json:
@@ -86,7 +87,8 @@ class ResponsesTurn(Exchange):
         trigger, order.input = order.input[-1], order.input[:-1]
         items = order.history + order.input
         route, fit = await self.admit(self.plan(await order.reread()))
-        if fit.native and route.capabilities.stored_state:
+        natively = fit.native and route.capabilities.stored_state
+        if natively:
             order.input = [*order.input, trigger]
             response = await self._answered(await order.reread())
         else:
@@ -95,7 +97,10 @@ class ResponsesTurn(Exchange):
             self.losses = Losses()
             self.losses.add("input[].compaction_trigger", "emulated", "the model writes a summary, which Candor seals")
             response = self.answer_with([await self._summarised(items)])
-        self._restart_chain(list(filter(compaction.is_instruction, items)))
+        # A provider's own compaction expects the user's messages to stay beside it.
+        self._restart_chain(
+            [item for item in items if compaction.is_instruction(item) or (natively and compaction.is_prompt(item))]
+        )
         return response
 
     async def _summarised(self, items: list[Json]) -> Json:
