@@ -1,0 +1,148 @@
+"""Embeddings pass through as they are. Vectors of two models cannot be mixed, so there is never a fallback."""
+
+import random
+import time
+
+from msgspec import Raw, json
+
+from gateway import upstream
+from gateway.exchange import Exchange
+from gateway.failover import BROKEN, MAX_ATTEMPTS
+from gateway.order import Order
+from gateway.tab import Size
+from gateway.visit import Visit
+from protocols import estimate, openai
+from protocols.failure import Failure, bad_reply, invalid
+from protocols.formats import Format
+from protocols.parts import Text
+from protocols.provider_errors import read_error
+from protocols.request import Request
+from protocols.translation import MALFORMED
+from protocols.usage import Usage
+from protocols.wire import Json, decode, encode
+from routing.catalog import MAX_NAME_LENGTH, Catalog, Route, ServedModel
+from routing.models import Model
+from telemetry.record import Attempt, Error
+from telemetry.redaction import without_keys, without_quotations
+
+FIELDS = ("model", "input", "encoding_format", "dimensions", "user")
+_shallow = json.Decoder(dict[str, Raw])  # the vectors are never parsed
+
+
+async def embed(visit: Visit) -> None:
+    order = Order(visit.caller(), visit.client, visit.http.headers)
+    await Embedding(visit.process, order, visit.http, visit.id).run(visit.http.json)
+
+
+class Embedding(Exchange):
+    operation = "embed"
+
+    async def serve(self, body: Json) -> Json:
+        if type(name := body.get("model")) is not str:
+            raise invalid("model", "must be the name of a model")
+        self.record.requested_model = name[:MAX_NAME_LENGTH]
+        request, tokens = _read(body)
+        model = self.process.snapshots.current.catalog.find(name, self.order.caller)
+        self.record.model = model.name
+        routes = self._routes(model, body)
+        await self.tab.open(Size(tokens), model, Catalog(()))
+        failures = []
+        for route in routes[:MAX_ATTEMPTS]:
+            try:
+                return await self._embed(route, request, tokens) | {"model": name}
+            except Failure as failure:
+                stalled = failure.code == "provider_timeout" and not route.deployment.retry_after_timeout
+                if stalled or len(routes) == 1 or not (failure.retryable or failure.status >= 500):
+                    raise
+                failures.append(failure)
+        message = f"Every deployment failed. The last said: {failures[-1].message}"
+        raise Failure(503, "all_channels_failed", message, retryable=any(failure.retryable for failure in failures))
+
+    def _routes(self, model: ServedModel, body: Json) -> list[Route]:
+        """One for each deployment: the healthy first, then by priority and weight."""
+        if model.row.lifecycle == Model.Lifecycle.RETIRED:
+            raise Failure(400, "model_retired", f"The model {model.name!r} is retired.", "model")
+        routes = {route.deployment.pk: route for route in model.routes_for(self.order.caller) if _path(route)}
+        if not routes:
+            raise Failure(400, "unsupported_feature", f"No provider of {model.name!r} gives embeddings.", "model")
+        # An unknown field might choose another model, and without it the vectors might be wrong.
+        unknown = sorted(body.keys() - FIELDS)
+        allowing = [route for route in routes.values() if set(unknown) <= set(route.provider.allowed_fields)]
+        if not allowing:
+            message = f"The operator has not allowed the field {unknown[0][:80]!r} on this model's provider."
+            raise Failure(400, "unsupported_feature", message, unknown[0][:80])
+        cooling = self.process.health.cooling
+        return sorted(
+            allowing,
+            key=lambda r: (cooling(r.deployment.pk), r.deployment.priority, random.expovariate(r.deployment.weight)),
+        )
+
+    async def _embed(self, route: Route, request: Request, estimated: int) -> Json:
+        await self.tab.calling(route)
+        deployment, health = route.deployment, self.process.health
+        attempt = Attempt(
+            self.record.model, route.provider.name, deployment.upstream_model, route.format, deployment.pk, self._now()
+        )
+        self.record.details.attempts.append(attempt)
+        # Until the provider says otherwise: a call that is given up may have been worked on.
+        attempt.usage = Usage(estimated, estimated=True)
+        health.trying(deployment.pk)
+        try:
+            reply = await self._call_provider(route, request.body | {"model": deployment.upstream_model}, attempt)
+        except Failure as failure:
+            failure.message = without_keys(failure.message, route.api_key)
+            message = without_quotations(failure.message, request)
+            attempt.error = Error(failure.code, message, failure.param, failure.provider_type, failure.provider_code)
+            attempt.usage = attempt.usage if failure.code == "provider_timeout" else None
+            if failure.retryable or failure.code in BROKEN:
+                health.failed(deployment.pk, failure.retry_after)
+            else:
+                health.answered(deployment.pk)
+            raise
+        finally:
+            attempt.ended_ms = self._now()
+        health.answered(deployment.pk)
+        return reply
+
+    async def _call_provider(self, route: Route, body: Json, attempt: Attempt) -> Json:
+        send, headers = self.process.upstream.send, openai.headers(route.api_key or "")
+        try:
+            async with await send(route, _path(route), headers, encode(body)) as response:
+                attempt.status, attempt.upstream_request_id = response.status, upstream.request_id(response)
+                await upstream.raise_for_status(response)
+                reply = _shallow.decode(await upstream.read_all(response))
+            if "data" not in reply and "error" in reply:
+                raise read_error({"error": decode(bytes(reply["error"]))})
+            if memoryview(reply["data"])[:1] != b"[":
+                raise TypeError
+            counts = decode(bytes(reply.get("usage", b"null"))) or {}
+            tokens = counts.get("prompt_tokens") or counts.get("total_tokens")
+        except upstream.NETWORK_ERRORS as error:
+            raise upstream.failure_of(error) from None
+        except MALFORMED:
+            raise bad_reply("The provider's reply holds no embeddings.") from None
+        if type(tokens) is int and 0 < tokens < 2**31:
+            attempt.usage = Usage(tokens)
+        return reply
+
+    def _now(self) -> float:
+        return round((time.monotonic() - self.arrived) * 1000, 2)
+
+
+def _read(body: Json) -> tuple[Request, int]:
+    """The input's text, which a record must not quote, and an estimate of its tokens."""
+    given = body.get("input")
+    items = given if type(given) is list else [given]
+    if not given or type(given) is int or not all(type(item) in (str, int, list) for item in items):
+        raise invalid("input", "must be text, or a list of texts or of tokens")
+    request = Request(body, system=[Text(item) for item in items if type(item) is str])
+    counted = sum([len(item) if type(item) is list else 1 for item in items if type(item) is not str])
+    return request, estimate.input_tokens(request) + counted
+
+
+def _path(route: Route) -> str:
+    """Empty where the route has no embeddings."""
+    known = route.provider.defaults.embeddings
+    if isinstance(known, str):
+        return known
+    return "/embeddings" if known and route.format in (Format.CHAT, Format.RESPONSES) else ""
