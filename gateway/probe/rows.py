@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+import jsonschema_rs
+
 from gateway.probe import tool_rows
 from gateway.probe.results import Result, failed, inconclusive, passed
 from gateway.probe.subject import FILLER, GREETING, Subject, answered, user
@@ -56,7 +58,7 @@ async def structured_output(subject: Subject) -> Result:
     if as_object(answered(turn, "an output schema", output_schema=False).text) is None:
         return inconclusive("accepted", "The model did not finish an answer.")
     told = await subject.ask(temptation, system=f"Answer with JSON that fits this schema: {as_text(SCHEMA)}")
-    if told.error or not told.text or as_object(told.text) == as_object(turn.text):
+    if told.error or not told.text or jsonschema_rs.is_valid(SCHEMA, as_object(told.text)):
         return inconclusive("behaviour", "The answer fits the schema, but the model could not be tempted to break it.")
     return passed(
         "guarantee", "Tempted, it breaks a schema in its prompt and keeps an enforced one.", output_schema=True

@@ -100,9 +100,10 @@ def _print(report: Report, saved: bool, console: Console) -> None:
 
 def _totals(column: Column) -> list[str]:
     latency = f"p50 {column.p50_ms:.0f} ms, p95 {column.p95_ms:.0f} ms" if column.p50_ms is not None else "none"
+    cost = "unknown" if column.cost_usd is None else f"${plain(column.cost_usd)}"
     return [
         f"Requests: {_listed(column.states)}. Latency: {latency}.",
-        f"Usage: {_listed(column.usage)}. Cost: {'unknown' if column.cost_usd is None else f'${plain(column.cost_usd)}'}.",
+        f"Usage: {_listed(column.usage)}. Cost: {cost}.",
         f"Errors: {_listed(column.errors)}. Losses: {_listed(column.losses)}.",
     ]
 
