@@ -19,9 +19,13 @@ from django.http import HttpRequest, HttpResponse
 from accounts.models import AuditEntry, ManagementToken, Member, Tenant, Watched
 
 HIDDEN = "[hidden]"
-_SECRET = re.compile(r"secret|password|encrypted|webhook_url")  # a webhook's address is often its credential
+_SECRET = re.compile(r"secret|sha256|password|encrypted|webhook_url")  # a webhook's address is often its credential
 _UNAUDITED = {"id", "created_at", "date_joined", "last_login", "last_used_at"}
 _author: ContextVar[tuple[str, Callable[[], str]]] = ContextVar("author", default=("system", str))
+
+
+def is_secret(field: str) -> bool:
+    return bool(_SECRET.search(field))
 
 
 @contextmanager
@@ -72,7 +76,7 @@ def _values(row: Model) -> dict[str, object]:
 
 def _write(row: Model, action: str, before: dict[str, object], after: dict[str, object]) -> None:
     changes = {
-        name: [HIDDEN if value and _SECRET.search(name) else value for value in (before.get(name), after.get(name))]
+        name: [HIDDEN if value and is_secret(name) else value for value in (before.get(name), after.get(name))]
         for name in before | after
         if before.get(name) != after.get(name)
     }

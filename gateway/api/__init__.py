@@ -1,0 +1,1 @@
+"""The management API, on Django REST framework. accounts.access decides who may do what."""
