@@ -101,6 +101,17 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # so that nothing needs collecting
 LOGIN_REDIRECT_URL = "/admin/"
 UNFOLD = {"SITE_TITLE": "Candor", "SITE_HEADER": "Candor", "SITE_URL": None}
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["gateway.api.authentication.TokenAuthentication"],
+    "DEFAULT_PARSER_CLASSES": ["gateway.api.parsing.Parser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "gateway.api.errors.respond",
+    "NON_FIELD_ERRORS_KEY": "__all__",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {"TITLE": "Candor management API", "VERSION": "1", "COMPONENT_SPLIT_REQUEST": True}
 
 PUBLIC_URL = env.str("CANDOR_PUBLIC_URL", "").rstrip("/")
 _public = urlsplit(PUBLIC_URL)

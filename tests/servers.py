@@ -137,7 +137,7 @@ def serve(config=None, *flags, env=None, home=None, command=None):
 class Postgres:
     def __init__(self, folder):
         self.port, self._folder = free_port(), folder
-        self._bin = Path(program("initdb", "/usr/lib/postgresql/*/bin/initdb")).resolve().parent
+        self.programs = Path(program("initdb", "/usr/lib/postgresql/*/bin/initdb")).resolve().parent
         # Postgres refuses to run as root.
         self._user = pwd.getpwnam("nobody").pw_uid if os.geteuid() == 0 else None
         if self._user:
@@ -158,7 +158,7 @@ class Postgres:
 
     def _run(self, name, *arguments, check=True):
         env = {"PGDATA": f"{self._folder}/data"}
-        command = [self._bin / name, *arguments]
+        command = [self.programs / name, *arguments]
         subprocess.run(command, env=env, cwd=self._folder, user=self._user, check=check, stdout=subprocess.DEVNULL)
 
 
@@ -171,6 +171,11 @@ def postgres():
             yield server
         finally:
             server.stop()
+
+
+def on_postgres(server):
+    """The environment of a gateway with a new database there."""
+    return {"DATABASE_URL": server.new_database(), "CANDOR_SECRET_KEY": SECRET_KEY}
 
 
 def listening(port):

@@ -12,6 +12,7 @@ from accounts.models import AuditEntry
 from accounts.money import plain
 from gateway.api.base import Readable, filtered_by
 from gateway.api.tenants import ByTenant
+from telemetry.findings import report
 from telemetry.models.records import USAGE, RequestRecord
 
 
@@ -54,7 +55,7 @@ class Records(Readable):
     def retrieve(self, request: Request, pk: str) -> Response:
         """The whole record, as `GET /v1/requests/{id}` gives it, with its tenant and key."""
         record = self.get_object()
-        return Response(record.as_json() | {"tenant": record.tenant_id, "key": record.key_id})
+        return Response(report(record) | {"tenant": record.tenant_id, "key": record.key_id})
 
 
 class AuditEntrySerializer(serializers.ModelSerializer):

@@ -20,7 +20,7 @@ Row = TypeVar("Row", bound=models.Model)
 
 TENANT = ("name", "disabled", "allow_storage", "capture_bodies")
 KEY = ("name", "models", "loss_policy", "owner", "tags", "disabled", "expires_at")
-PROVIDER = ("name", "preset", "base_url", "formats", "allowed_fields")
+PROVIDER = ("name", "preset", "base_url", "region", "project", "formats", "allowed_fields")
 MODEL = ("name", "aliases", "fallbacks", "accepted_request_formats", "lifecycle", "successor")
 DEPLOYMENT = (
     "upstream_model",

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 # Anchors can make a short file stand for a huge one.
 MAX_VALUES = 2_000_000
 
@@ -57,9 +57,7 @@ class _Reader:
             return [self.value(item) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._section(node, line)
-        return (
-            None if node.tag.endswith(":null") else _VARIABLE.sub(lambda m: _variable(m[1], line), node.value).strip()
-        )
+        return None if node.tag.endswith(":null") else _VARIABLE.sub(lambda m: _variable(m, line), node.value).strip()
 
     def _section(self, node: yaml.MappingNode, line: int) -> Section:
         section, inherited = Section(), Section()
@@ -76,7 +74,10 @@ class _Reader:
         return section
 
 
-def _variable(name: str, line: int) -> str:
+def _variable(found: re.Match[str], line: int) -> str:
+    escaped, name = found.groups()
+    if escaped:
+        return found[0][1:]
     if not os.environ.get(name):
         raise ConfigurationError(line, f"the environment variable {name} is not set.")
     return os.environ[name]

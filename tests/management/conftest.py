@@ -42,7 +42,11 @@ def site(request, running_provider):
     config["models"][0]["deployments"][0]["pricing"] = {"input": "0.1", "output": "0.2"}
     with servers.serve(config, env=env) as gateway:
         site = Site(gateway, {"operator": gateway.run("token", "create").stdout.strip(), "gateway key": KEY})
-        for name, tenant, role in (("admin", "plum", "admin"), ("viewer", "plum", "viewer"), ("outsider", "fig", "admin")):
+        for name, tenant, role in (
+            ("admin", "plum", "admin"),
+            ("viewer", "plum", "viewer"),
+            ("outsider", "fig", "admin"),
+        ):
             user = {"username": f"{tenant}-{role}"}
             member = site.do("POST", "members", user | {"tenant": site.id_of("tenants", tenant), "role": role})
             site.passwords[user["username"]] = member["password"]

@@ -11,7 +11,12 @@ from tests.calls import PROVIDER_KEY, ask
 from tests.servers import eventually
 
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.sampled_from(["\0", "\ud800", 10**30, "1e999"]),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.text()
+    | st.sampled_from(["\0", "\ud800", 10**30, "1e999"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["input", "images", "\0"]), inner),
     max_leaves=3,
 )
@@ -110,6 +115,7 @@ def test_no_reply_holds_a_stored_secret(site):
         ("POST", "members", {"tenant": 1, "username": "two words"}, 400, "valid username"),
         ("POST", "models", {"name": "new", "fallbacks": ["absent"]}, 400, "no model named 'absent'"),
         ("POST", "providers", {"name": "new"}, 400, "base_url"),
+        ("PATCH", "providers/1", {"base_url": "http://127.0.0.1:9"}, 400, "give the key again"),
         ("GET", "keys?tennant=1", None, 400, "tennant"),
         ("GET", "keys?cursor=cD1hYmM=", None, 404, "cursor"),
         ("GET", "records?since=yesterday", None, 400, "since"),
@@ -135,7 +141,10 @@ def test_no_value_in_any_field_breaks_the_server(site, resource):
     @given(st.sampled_from(sorted(row)), VALUES)
     def check(name, value):
         path = f"/api/{resource}/{row['id']}"
-        assert site.gateway.http.patch(path, content=json.dumps({name: value}), headers=headers).status_code in (200, 400)
+        assert site.gateway.http.patch(path, content=json.dumps({name: value}), headers=headers).status_code in (
+            200,
+            400,
+        )
 
     check()
     site.rows(resource), site.rows("audit")

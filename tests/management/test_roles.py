@@ -49,7 +49,11 @@ EXPECTED = {
 def new(site, resource):
     name = token_hex(4)
     if resource == "deployments":
-        return {"model": site.id_of("models", "gemini"), "provider": site.id_of("providers", "chat"), "upstream_model": name}
+        return {
+            "model": site.id_of("models", "gemini"),
+            "provider": site.id_of("providers", "chat"),
+            "upstream_model": name,
+        }
     return {
         "members": {"tenant": site.plum, "username": name},
         "keys": {"tenant": site.plum, "name": name},
@@ -70,7 +74,9 @@ def test_the_table_holds_every_route(site):
     paths = site.do("GET", "schema")["paths"]
     described = {f"{method.upper()} {path.removeprefix('/api/')}" for path in paths for method in paths[path]}
     assert described == set(EXPECTED)
-    reached = {get_resolver().resolve(path.replace("{id}", "1" * (32 if "records" in path else 1))).func for path in paths}
+    reached = {
+        get_resolver().resolve(path.replace("{id}", "1" * (32 if "records" in path else 1))).func for path in paths
+    }
     assert reached == {pattern.callback for pattern in urlpatterns[:-1]}  # the last is the 404
 
 

@@ -31,7 +31,12 @@ def stack(tmp_path_factory, postgres, running_provider):
     folder, port, redis_port = tmp_path_factory.mktemp("compose"), servers.free_port(), servers.free_port()
     path = [str(Path(sys.executable).parent), str(postgres.programs), os.environ["PATH"]]
     base = servers.environment(folder, PATH=os.pathsep.join(path), PYTHONPATH=str(ROOT))
-    subprocess.run(["bash", "-ec", example("operation.md", "sh", "> .env").partition("docker")[0]], cwd=folder, env=base, check=True)
+    subprocess.run(
+        ["bash", "-ec", example("operation.md", "sh", "> .env").partition("docker")[0]],
+        cwd=folder,
+        env=base,
+        check=True,
+    )
     dotenv = dict(line.split("=") for line in (folder / ".env").read_text().split())
     database = postgres.new_database().rpartition("@")[2]
     here = {"postgres:5432/candor": database, "redis:6379": f"127.0.0.1:{redis_port}", "0.0.0.0": "127.0.0.1"}
@@ -111,7 +116,9 @@ def test_metrics_add_up_over_workers_and_outlive_one(stack, provider):
 def test_a_dump_restores_into_an_empty_database(stack, postgres):
     env, fresh = stack.gateway.env, {"DATABASE_URL": postgres.new_database()}
     for command, more in (("pg_dump", {}), ("pg_restore", fresh)):
-        subprocess.run(["sh", "-ec", example("operation.md", "sh", command)], env=env | more, cwd=stack.folder, check=True)
+        subprocess.run(
+            ["sh", "-ec", example("operation.md", "sh", command)], env=env | more, cwd=stack.folder, check=True
+        )
     exported = servers.candor("export", env=env | fresh).stdout
     assert "plum" in exported
     assert exported == stack.gateway.run("export").stdout

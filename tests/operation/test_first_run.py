@@ -32,7 +32,9 @@ def test_the_printed_curl_gets_an_answer(demo):
 @pytest.mark.parametrize("model", ["demo-chat", "demo-responses", "demo-messages", "demo-gemini"])
 def test_a_tool_goes_there_and_back(demo, model):
     key = re.search(r"Key: +(\S+)", demo.output())[1]
-    client = openai.OpenAI(base_url=f"{demo.url}/v1", api_key=key, http_client=openai.DefaultHttpxClient(trust_env=False))
+    client = openai.OpenAI(
+        base_url=f"{demo.url}/v1", api_key=key, http_client=openai.DefaultHttpxClient(trust_env=False)
+    )
     tools = [{"type": "function", "function": {"name": "weather", "parameters": {"type": "object", "properties": {}}}}]
     messages = [{"role": "user", "content": "Is it raining?"}]
     asked = client.chat.completions.create(model=model, messages=messages, tools=tools).choices[0].message

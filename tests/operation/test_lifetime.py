@@ -112,7 +112,9 @@ def test_the_secret_key_is_replaced_and_a_backup_restored(provider, tmp_path):
         assert provider.last.headers["authorization"] == f"Bearer {PROVIDER_KEY}"
 
 
-@pytest.mark.parametrize("server", ["-m daphne --port {} gateway.asgi:application", "manage.py runserver --noreload {}"])
+@pytest.mark.parametrize(
+    "server", ["-m daphne --port {} gateway.asgi:application", "manage.py runserver --noreload {}"]
+)
 def test_daphne_serves_too(provider, tmp_path, server):
     (tmp_path / "candor.yaml").write_text(json.dumps(configuration(provider.url)))
     servers.candor("apply", tmp_path / "candor.yaml", env=servers.environment(tmp_path))

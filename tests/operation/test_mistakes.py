@@ -23,7 +23,11 @@ def complaint(home, *arguments, **env):
 
 
 def test_the_overview_explains_every_command(home):
-    listed = dict(line.split(None, 1) for line in servers.candor(env=servers.environment(home)).stdout.splitlines() if line[:2] == "  ")
+    listed = dict(
+        line.split(None, 1)
+        for line in servers.candor(env=servers.environment(home)).stdout.splitlines()
+        if line[:2] == "  "
+    )
     assert set(COMMANDS) <= set(listed)
     assert all(text.endswith(".") for text in listed.values())
 

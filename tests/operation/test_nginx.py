@@ -17,7 +17,11 @@ from tests.operation.test_lifetime import slow_stream
 
 @pytest.fixture(scope="module")
 def front(tmp_path_factory, running_provider):
-    nginx, folder, port = servers.program("nginx", "/usr/sbin/nginx"), tmp_path_factory.mktemp("nginx"), servers.free_port()
+    nginx, folder, port = (
+        servers.program("nginx", "/usr/sbin/nginx"),
+        tmp_path_factory.mktemp("nginx"),
+        servers.free_port(),
+    )
     certify = "req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
     subprocess.run(["openssl", *certify.split(), "-addext", "subjectAltName=DNS:localhost"], cwd=folder, check=True)
     url, tls = f"https://localhost:{port}", ssl.create_default_context(cafile=folder / "cert.pem")

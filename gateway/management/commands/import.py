@@ -23,7 +23,9 @@ class Command(commands.Command):
         except OSError as error:
             raise CommandError(f"{path} cannot be read: {error.strerror}.") from None
         except yaml.MarkedYAMLError as error:
-            raise CommandError(f"{path}, line {error.problem_mark and error.problem_mark.line + 1}: {error.problem}.") from None
+            raise CommandError(
+                f"{path}, line {error.problem_mark and error.problem_mark.line + 1}: {error.problem}."
+            ) from None
         except (yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
             raise CommandError(f"{path} is not a LiteLLM configuration: {str(error).splitlines()[0]}.") from None
         for line in result.left:

@@ -3,7 +3,7 @@ import secrets
 import socket
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +16,7 @@ from django.db import connection
 
 from accounts import audit, commands
 from accounts.commands import between
-from accounts.locks import Taken, exclusive
+from accounts.locks import exclusive
 from accounts.models import ApiKey, Tenant
 from gateway.alone import insist_on_being_alone
 from gateway.http import MAX_BODY_BYTES
@@ -54,7 +54,7 @@ class Command(commands.Command):
             raise CommandError("More than one worker needs Redis, or limits would be wrong. Set REDIS_URL.")
         _check_port(host, port)
         insist_on_being_alone()
-        with nullcontext() if settings.REDIS_URL else _only_server(), _shared_metrics(workers):
+        with _shared_metrics(workers):
             with exclusive("start"):
                 self._prepare(_own_url(host, port), options["config"], options["demo"])
             self.stdout.flush()
@@ -93,17 +93,6 @@ class Command(commands.Command):
 def _own_url(host: str, port: int) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-@contextmanager
-def _only_server() -> Iterator[None]:
-    try:
-        with exclusive("serve", wait=False):
-            yield
-    except Taken:
-        raise CommandError(
-            "Another server uses this database, and two would each count limits alone. Stop it, or set REDIS_URL."
-        ) from None
 
 
 @contextmanager
