@@ -54,6 +54,7 @@ def limited(provider_url):
         "providers": configuration(provider_url)["providers"],
         "models": [
             model("priced", {}),
+            model("thinker", {"provider": "messages", "upstream_model": "claude-sonnet-4-5"}),
             model("free", {"pricing": {"input": 0, "output": 0}}),
             model("unknown", {"pricing": {}}),
             model("partly-known", {"pricing": {}}, {}),
