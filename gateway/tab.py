@@ -96,11 +96,12 @@ class Tab:
 
     async def close(self) -> None:
         try:
-            await self._end_call()
-        finally:
+            # First, so that the ledger has the cost before the database does, and never gets it twice.
             if self._ticket:
                 tokens = _tokens(self._record.details.attempts)
                 await self._limiter.release(self._ticket, tokens, self._record.cost_usd or FREE)
+        finally:
+            await self._end_call()
 
     async def _admit(self, limits: Iterable[Limits], tokens: int, usd: Decimal) -> None:
         if limits and (ticket := self._new_ticket(self._record.id, limits, tokens, usd)).claims:

@@ -50,10 +50,18 @@ def write_schema(output: Output) -> Json:
 def read_usage(usage: Json, input: str, output: str) -> Usage:
     read, written = usage.get(f"{input}_tokens") or 0, usage.get(f"{output}_tokens") or 0
     cache = usage.get(f"{input}_tokens_details") or {}
-    reasoning = (usage.get(f"{output}_tokens_details") or {}).get("reasoning_tokens") or 0
+    kinds = usage.get(f"{output}_tokens_details") or {}
     # Some providers count reasoning outside the output; only their total shows it.
     written = max(written, (usage.get("total_tokens") or 0) - read) if read else written
-    return Usage(read, cache.get("cached_tokens") or 0, cache.get("cache_write_tokens") or 0, written, reasoning)
+    return Usage(
+        read,
+        cache.get("cached_tokens") or 0,
+        cache.get("cache_write_tokens") or 0,
+        written,
+        kinds.get("reasoning_tokens") or 0,
+        input_audio_tokens=cache.get("audio_tokens") or 0,
+        output_audio_tokens=kinds.get("audio_tokens") or 0,
+    )
 
 
 def write_usage(usage: Usage, input: str, output: str, source: Json | None) -> Json:

@@ -15,8 +15,12 @@ class Usage(Struct):
     output_tokens: int = 0
     reasoning_tokens: int = 0
     cache_write_1h_tokens: int = 0  # those of the cache writes that last an hour
+    input_audio_tokens: int = 0  # those that were not cached
+    output_audio_tokens: int = 0
+    output_image_tokens: int = 0
     web_searches: int = 0
     file_searches: int = 0
+    other_tool_calls: int = 0  # of hosted tools that have a fee
     service_tier: str = ""  # empty for the standard one
     estimated: bool = False
 

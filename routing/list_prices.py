@@ -19,6 +19,9 @@ NAMES = {
     "cache_write": "cache_write_mtok",
     "cache_write_1h": "cache_write_1h_mtok",
     "reasoning": "output_reasoning_mtok",
+    "input_audio": "input_audio_mtok",
+    "output_audio": "output_audio_mtok",
+    "output_image": "output_image_mtok",
     "web_search": "web_searches_kcount",
     "file_search": "storage_searches_kcount",
 }

@@ -12,13 +12,14 @@ from protocols.usage import Usage
 
 MAX_RATE = 1_000_000
 RATE_PLACES = 6
-FEES = ("web_search", "file_search")
+FEES = ("web_search", "file_search", "other_tool")
 # A kind of token with no rate of its own costs what the wider kind does.
-WIDER = {"cache_read": "input", "cache_write": "input", "cache_write_1h": "cache_write", "reasoning": "output"}
+WIDER = {"cache_read": "input", "cache_write": "input", "cache_write_1h": "cache_write", "input_audio": "input"}
+WIDER |= dict.fromkeys(("reasoning", "output_audio", "output_image"), "output")
 
 
 class Rates(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
-    """For a million tokens, or a thousand searches."""
+    """For a million tokens, or a thousand uses of a hosted tool."""
 
     input: Decimal | None = None
     output: Decimal | None = None
@@ -26,8 +27,12 @@ class Rates(Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True
     cache_write: Decimal | None = None
     cache_write_1h: Decimal | None = None
     reasoning: Decimal | None = None
+    input_audio: Decimal | None = None
+    output_audio: Decimal | None = None
+    output_image: Decimal | None = None
     web_search: Decimal | None = None
     file_search: Decimal | None = None
+    other_tool: Decimal | None = None
 
     def __post_init__(self) -> None:
         for name, rate in self.given().items():
@@ -82,14 +87,18 @@ def cost_of(usage: Usage, rates: dict[str, Decimal], source: str) -> Cost:
     long_lived = min(usage.cache_write_1h_tokens, written)
     reasoning = min(usage.reasoning_tokens, usage.output_tokens)
     millionths = {
-        "input": max(usage.input_tokens - read - written, 0),
+        "input": max(usage.input_tokens - read - written - usage.input_audio_tokens, 0),
+        "input_audio": usage.input_audio_tokens,
         "cache_read": read,
         "cache_write": written - long_lived,
         "cache_write_1h": long_lived,
-        "output": usage.output_tokens - reasoning,
+        "output": max(usage.output_tokens - reasoning - usage.output_audio_tokens - usage.output_image_tokens, 0),
+        "output_audio": usage.output_audio_tokens,
+        "output_image": usage.output_image_tokens,
         "reasoning": reasoning,
         "web_search": usage.web_searches * 1000,
         "file_search": usage.file_searches * 1000,
+        "other_tool": usage.other_tool_calls * 1000,
     }
     total, used, unpriced = Decimal(0), {}, []
     for kind, count in millionths.items():

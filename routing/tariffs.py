@@ -9,7 +9,7 @@ import msgspec
 from protocols.usage import Usage
 from routing.list_prices import listed
 from routing.models import Deployment
-from routing.prices import FEES, Cost, Price, Pricing, cost_of, rates_for
+from routing.prices import FEES, WIDER, Cost, Price, Pricing, cost_of, rates_for
 
 
 class Tariff:
@@ -51,9 +51,12 @@ class Tariff:
     def ceiling(self, input_tokens: int, output_tokens: int, service_tier: str = "") -> Decimal:
         """The most that so many tokens can cost."""
         rates = self.rates(input_tokens, service_tier)
-        written = max(rates.pop("output", Decimal(0)), rates.pop("reasoning", Decimal(0)))
-        read = max([rate for name, rate in rates.items() if name not in FEES], default=Decimal(0))
-        return (read * input_tokens + written * output_tokens).scaleb(-6)
+        dearest = {"input": Decimal(0), "output": Decimal(0)}
+        for name, rate in rates.items():
+            if name not in FEES:
+                side = "output" if WIDER.get(name, name) == "output" else "input"
+                dearest[side] = max(dearest[side], rate)
+        return (dearest["input"] * input_tokens + dearest["output"] * output_tokens).scaleb(-6)
 
     def _list_price(self, service_tier: str) -> Price | None:
         if self._listed is None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from accounts.models import ApiKey
 from telemetry.histograms import bucket_of
@@ -29,16 +29,21 @@ Row = Any  # a named tuple of COLUMNS; model instances would cost several times 
 
 def roll_up() -> None:
     deadline = time.monotonic() + RUN_SECONDS
-    while _waiting().exists() and _roll_batch() == BATCH and time.monotonic() < deadline:
-        pass
+    while time.monotonic() < deadline and _waiting().exists():
+        records = _roll_batch()
+        # After the transaction, in which locks on keys could deadlock with an operator's change.
+        for key, at in {record.key_id: record.started_at for record in records}.items():
+            ApiKey.objects.filter(Q(last_used_at=None) | Q(last_used_at__lt=at), pk=key).update(last_used_at=at)
+        if len(records) < BATCH:
+            break
 
 
-def _waiting() -> Any:
+def _waiting() -> QuerySet[RequestRecord]:
     return RequestRecord.objects.filter(rolled_up=False).order_by("id")
 
 
 @transaction.atomic
-def _roll_batch() -> int:
+def _roll_batch() -> list[Row]:
     if connection.vendor == "postgresql":  # SQLite has one writer anyway
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LOCK])
@@ -49,9 +54,7 @@ def _roll_batch() -> int:
     for span in Rollup.Span:
         _add(span, hours)
     RequestRecord.objects.filter(pk__in=[record.id for record in records]).update(rolled_up=True)
-    for key, at in {record.key_id: record.started_at for record in records}.items():
-        ApiKey.objects.filter(Q(last_used_at=None) | Q(last_used_at__lt=at), pk=key).update(last_used_at=at)
-    return len(records)
+    return records
 
 
 def _count(record: Row, totals: Totals) -> None:

@@ -30,7 +30,8 @@ local function release(meter, id)
   end
 end
 
-local function add(meter, id)
+local function set(meter, id)
+  release(meter, id)
   if meter.amount > 0 then
     redis.call('ZADD', meter.ends, now + meter.seconds, id)
     redis.call('HSET', meter.amounts, id, whole(meter.amount))
@@ -74,7 +75,7 @@ function operations.take(id, holds)
   end
   if room then
     for _, hold in ipairs(holds) do
-      add(meter_of(hold), id)
+      set(meter_of(hold), id)
     end
   end
   return readings
@@ -84,8 +85,7 @@ function operations.put(id, holds, spend)
   local spends = {}
   for i, hold in ipairs(holds) do
     local meter = meter_of(hold)
-    release(meter, id)
-    add(meter, id)
+    set(meter, id)
     local spent = meter.budget and spent_on(meter) or -1
     spends[i] = whole(spent < 0 and spent or redis.call('INCRBY', meter.spent, whole(spend)))
   end

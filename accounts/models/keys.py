@@ -57,8 +57,10 @@ class ApiKey(Watched, Limited):
         return f"{self.name} ({self.prefix}…)"
 
     def clean(self) -> None:
-        if isinstance(self.expires_at, datetime) and timezone.is_naive(self.expires_at):
-            self.expires_at = self.expires_at.replace(tzinfo=UTC)
+        if isinstance(self.expires_at, datetime):
+            if not 1970 <= self.expires_at.year < 9999:
+                raise ValidationError({"expires_at": "This is out of range. Leave it empty for a key that lasts."})
+            self.expires_at = self.expires_at.replace(tzinfo=self.expires_at.tzinfo or UTC)
         same = db.Q(secret_sha256=self.secret_sha256) | db.Q(previous_sha256=self.secret_sha256)
         if self.secret_sha256 and ApiKey.objects.filter(same).exclude(pk=self.pk).exists():
             raise ValidationError("Another key has, or had, this secret.")

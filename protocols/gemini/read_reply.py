@@ -94,4 +94,13 @@ def _usage(counts: Json, searches: int) -> Usage:
     written = counts.get("candidatesTokenCount", 0) + thoughts
     cached = counts.get("cachedContentTokenCount", 0)
     tier = service_tier(counts.get("serviceTier"), counts.get("trafficType"))
-    return Usage(read, cached, 0, written, thoughts, web_searches=searches, service_tier=tier)
+    usage = Usage(read, cached, 0, written, thoughts, web_searches=searches, service_tier=tier)
+    usage.input_audio_tokens = max(_tokens_of(counts, "prompt", "AUDIO") - _tokens_of(counts, "cache", "AUDIO"), 0)
+    usage.output_audio_tokens = _tokens_of(counts, "candidates", "AUDIO")
+    usage.output_image_tokens = _tokens_of(counts, "candidates", "IMAGE")
+    return usage
+
+
+def _tokens_of(counts: Json, side: str, modality: str) -> int:
+    details = counts.get(f"{side}TokensDetails") or ()
+    return sum([detail.get("tokenCount", 0) for detail in details if detail.get("modality") == modality])

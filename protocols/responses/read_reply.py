@@ -122,6 +122,7 @@ class ResponsesReader(ReplyReader):
             return
         item.done = True
         self.usage.file_searches += item.kind == "file_search_call"
+        self.usage.other_tool_calls += item.kind in ("code_interpreter_call", "image_generation_call")
         if item.kind == "web_search_call":  # opening a page and looking within it carry no fee
             self.usage.web_searches += (source.get("action") or {}).get("type", "search") == "search"
         self._announce(item, source)
@@ -149,9 +150,9 @@ class ResponsesReader(ReplyReader):
 
     def _end(self, response: Json) -> None:
         if response.get("usage"):
-            searches = self.usage.web_searches, self.usage.file_searches
+            fees = self.usage.web_searches, self.usage.file_searches, self.usage.other_tool_calls
             self.usage = openai.read_usage(response["usage"], "input", "output")
-            self.usage.web_searches, self.usage.file_searches = searches
+            self.usage.web_searches, self.usage.file_searches, self.usage.other_tool_calls = fees
         self.usage.service_tier = service_tier(response.get("service_tier"))
         if response.get("error") or response["status"] == "failed":
             raise read_error({"error": response.get("error")})

@@ -17,6 +17,9 @@ OWN = {
     "cache_write_1h": 4,
     "web_search": 10,
     "file_search": 2.5,
+    "other_tool": 30,
+    "input_audio": 32,
+    "output_image": 120,
     "tiers": [{"above_input_tokens": 200_000, "input": 4, "output": 12, "cache_read": 0.4}],
     "service_tiers": {"priority": {"input": 5, "output": 20}, "fast": {"input": 12, "output": 48}},
 }
@@ -66,6 +69,7 @@ def gemini(prompt, answer, queries=(), version="gemini-3-flash", **more):
 
 SEARCH, OPEN_PAGE = ({"type": "web_search_call", "action": {"type": kind}} for kind in ("search", "open_page"))
 FILE_SEARCH = {"type": "file_search_call"}
+AUDIO, IMAGE = {"modality": "AUDIO", "tokenCount": 400}, {"modality": "IMAGE", "tokenCount": 1290}
 CASES = [
     ("chat", chat(1000, 500), "6000"),  # 2000 + 4000
     ("chat", chat(5000, 500, cached=4200, reasoning=470), "6440"),  # 1600 + 840 + 4000
@@ -87,6 +91,10 @@ CASES = [
     ("gemini", gemini(1000, 500, trafficType="ON_DEMAND_PRIORITY"), "15000"),
     ("gemini", gemini(1000, 500, ["a", "", "b", "a"]), "26000"),  # two distinct queries: 6000 + 20000
     ("gemini", gemini(1000, 500, ["a", "b"], "gemini-2.5-pro"), "16000"),  # one fee for the prompt
+    ("chat", chat(1000, 500, prompt_tokens_details={"audio_tokens": 400}), "18000"),  # 1200 + 12800 + 4000
+    # 1200 + 12800 in, and 80 + 154800 out
+    ("gemini", gemini(1000, 1300, promptTokensDetails=[AUDIO], candidatesTokensDetails=[IMAGE]), "168880"),
+    ("responses", responses(1000, 500, output=[{"type": "image_generation_call"}]), "36000"),
     # The list: 1.25 in, 0.125 cached and 10 out; half of that on flex; $10 for a thousand searches
     ("gpt-5", responses(5000, 500, cached=4200), "6525"),  # 1000 + 525 + 5000
     ("gpt-5", responses(5000, 500, cached=4200, tier="flex", output=[SEARCH]), "13262.5"),

@@ -74,6 +74,12 @@ def test_roll_ups_on_sqlite_equal_the_records_to_the_last_digit(key, monkeypatch
     assert now <= key.last_used_at <= timezone.now()
 
 
+def test_an_absurd_cost_is_stored_and_does_not_stop_the_job(key):
+    store([record(key, "5000000"), record(key, "5000000"), record(key, "20000000")])
+    rollups.roll_up()
+    assert spent_by(key) == 30_000_000
+
+
 def test_percentiles_are_within_five_percent(key):
     store([record(key, "0", ms=ms) for ms in range(10, 5010, 10)])
     rollups.roll_up()
