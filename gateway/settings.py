@@ -56,8 +56,9 @@ DATABASES["default"]["OPTIONS"] = (
 INSTALLED_APPS = [
     # Importing Daphne loads Twisted, which only `runserver` needs.
     *(["daphne"] if "runserver" in sys.argv else []),
-    "unfold",
-    "django.contrib.admin",
+    "console",  # before unfold, some of whose templates it extends
+    "unfold.apps.BasicAppConfig",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -100,7 +101,26 @@ USE_I18N = False
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # so that nothing needs collecting
 LOGIN_REDIRECT_URL = "/admin/"
-UNFOLD = {"SITE_TITLE": "Candor", "SITE_HEADER": "Candor", "SITE_URL": None}
+UNFOLD = {
+    "SITE_TITLE": "Candor",
+    "SITE_HEADER": "Candor",
+    "SITE_URL": None,
+    "SITE_ICON": f"{STATIC_URL}console/icon.svg",
+    "SITE_FAVICONS": [{"rel": "icon", "href": f"{STATIC_URL}console/icon.svg"}],
+    "STYLES": [f"{STATIC_URL}console/console.css"],
+    "SCRIPTS": [f"{STATIC_URL}console/console.js"],
+    "COLORS": {
+        "primary": {
+            str(weight): f"oklch({lightness}% {chroma} 185)"
+            for weight, lightness, chroma in zip(
+                (50, 100, 200, 300, 400, 500, 600, 700, 800, 900, 950),
+                (98, 95, 91, 85, 78, 68, 52, 46, 40, 34, 27),
+                (0.01, 0.05, 0.09, 0.12, 0.13, 0.12, 0.09, 0.08, 0.07, 0.06, 0.04),
+                strict=True,
+            )
+        }
+    },
+}
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["gateway.api.authentication.TokenAuthentication"],
     "DEFAULT_PARSER_CLASSES": ["gateway.api.parsing.Parser"],

@@ -1,11 +1,10 @@
 """The ordinary Django side. The model endpoints are in views.py."""
 
-from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/admin/")),
     path("api/", include("gateway.api.urls")),
-    path("admin/", admin.site.urls),
+    path("admin/", include("console.urls")),
 ]

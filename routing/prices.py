@@ -81,12 +81,12 @@ def rates_for(price: Price, input_tokens: int) -> dict[str, Decimal]:
     return rates
 
 
-def cost_of(usage: Usage, rates: dict[str, Decimal], source: str) -> Cost:
-    """Each token is counted once, at the rate of its narrowest kind."""
+def billed_counts(usage: Usage) -> dict[str, int]:
+    """In millionths of each rate's unit. Each token is counted once, under its narrowest kind."""
     read, written = usage.cache_read_tokens, usage.cache_write_tokens
     long_lived = min(usage.cache_write_1h_tokens, written)
     reasoning = min(usage.reasoning_tokens, usage.output_tokens)
-    millionths = {
+    return {
         "input": max(usage.input_tokens - read - written - usage.input_audio_tokens, 0),
         "input_audio": usage.input_audio_tokens,
         "cache_read": read,
@@ -100,8 +100,11 @@ def cost_of(usage: Usage, rates: dict[str, Decimal], source: str) -> Cost:
         "file_search": usage.file_searches * 1000,
         "other_tool": usage.other_tool_calls * 1000,
     }
+
+
+def cost_of(usage: Usage, rates: dict[str, Decimal], source: str) -> Cost:
     total, used, unpriced = Decimal(0), {}, []
-    for kind, count in millionths.items():
+    for kind, count in billed_counts(usage).items():
         if count:
             name = kind
             while name not in rates and name in WIDER:

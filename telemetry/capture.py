@@ -3,6 +3,7 @@
 import time
 import zlib
 
+from accounts.batches import delete_in_batches
 from accounts.keyring import keyring
 from protocols.parts import Call, Opaque, ReplyPart
 from protocols.wire import Json, as_text, decode, encode
@@ -13,7 +14,6 @@ from telemetry.redaction import without_keys
 
 LIFETIME_SECONDS = 24 * 3600
 MAX_CHARACTERS = 400_000  # of each body
-BATCH = 200
 
 
 def sealed(record: Record, received: Json, sent: Json | None, reply: list[ReplyPart]) -> bytes:
@@ -29,9 +29,7 @@ def bodies_of(record: RequestRecord) -> dict[str, str]:
 
 
 def forget_expired() -> None:
-    expired = Capture.objects.filter(pk__lt=_oldest_id()).values_list("pk", flat=True)
-    while batch := list(expired[:BATCH]):
-        Capture.objects.filter(pk__in=batch).delete()
+    delete_in_batches(Capture.objects.filter(pk__lt=_oldest_id()))
 
 
 def _readable(part: ReplyPart) -> Json | None:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Count
 
+from accounts.batches import RUN_SECONDS, delete_in_batches
 from telemetry.findings import findings_of
 from telemetry.findings.case import Case, cases_of
 from telemetry.models import Mark, MarkCount, RequestRecord
@@ -17,7 +18,8 @@ HOUR = timedelta(hours=1)
 
 def review() -> None:
     waiting = RequestRecord.objects.filter(unreviewed=True).order_by("pk")
-    while records := list(waiting[:BATCH]):
+    deadline = time.monotonic() + RUN_SECONDS
+    while time.monotonic() < deadline and (records := list(waiting[:BATCH])):
         marks = [mark for case in cases_of(records) for mark in _marks(case)]
         with transaction.atomic():
             Mark.objects.bulk_create(marks, ignore_conflicts=True)
@@ -31,9 +33,7 @@ def review() -> None:
 def forget_orphans() -> None:
     """Marks go once retention has taken their records. Their counts stay, like the roll-ups."""
     oldest = RequestRecord.objects.values_list("pk", flat=True).order_by("pk").first()
-    orphans = Mark.objects.filter(record__lt=oldest or first_id_at(time.time() - 60)).values_list("pk", flat=True)
-    while batch := list(orphans[:BATCH]):
-        Mark.objects.filter(pk__in=batch).delete()
+    delete_in_batches(Mark.objects.filter(record__lt=oldest or first_id_at(time.time() - 60)))
 
 
 def _marks(case: Case) -> list[Mark]:

@@ -11,8 +11,18 @@ FOREIGN_STATE = ("did not issue", "someone else")
 
 @RULES.add(
     "client",
+    "The turn continues a response that is not there",
+    cause="That response has expired, was never stored, belongs to another tenant, or is held by a lost deployment.",
+    fix="Send the whole history instead, or keep storage on and name a response that this tenant made.",
+)
+def stored_state_missing(case: Case) -> str | None:
+    return case.error("previous_response_not_found")
+
+
+@RULES.add(
+    "client",
     "The turn lost its history",
-    cause="The response that it names has expired or was not stored, or the client cleared or compacted its history.",
+    cause="The client cleared or compacted its history, or sent only its newest message.",
     fix="Send the whole history with each turn, or store responses and name the latest one.",
     severity="warning",
 )
@@ -22,7 +32,6 @@ def history_lost(case: Case) -> str | None:
         for last in case.earlier[:1]:
             if last.has_history and (last.traits.system, last.traits.tools) == (traits.system, traits.tools):
                 return f"The session's last request had {last.length} messages. This one has no earlier answer."
-    return case.error("previous_response_not_found")
 
 
 @RULES.add(

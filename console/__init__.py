@@ -1,0 +1,1 @@
+"""The admin: every page under /admin/. docs/admin.md describes it."""
