@@ -118,7 +118,7 @@ class Bench(Process):
         if self._purse.spent + dearest > self._purse.cap:
             raise OverCap
         self.upstream.spoiling, outlet = spoiled, Collector()
-        exchange = Probing(self, Order(self._caller, MESSAGES, {}), outlet, new_id())
+        exchange = Exchange(self, Order(self._caller, MESSAGES, {}), outlet, new_id())
 
         async def given() -> Json:
             return body
@@ -127,7 +127,8 @@ class Bench(Process):
         record = exchange.record
         self._purse.spent += record.cost_usd or 0
         content = decode(outlet.data)["content"] if record.state == "completed" and not record.stream else []
-        self.turns.append(Turn(record, exchange.parts, {"role": "assistant", "content": content}))
+        parts = exchange.relay.reply.tally.parts if exchange.relay and exchange.relay.reply else []
+        self.turns.append(Turn(record, parts, {"role": "assistant", "content": content}))
         return self.turns[-1]
 
 
@@ -137,12 +138,6 @@ def _under_test(route: Route) -> Route:
     )
     afresh = {"forced_choice": preset.forced_choice, "late_instructions": preset.late_instructions is not False}
     return replace(route, capabilities=structs.replace(route.capabilities, **UNDER_TEST, **afresh), limits=())
-
-
-class Probing(Exchange):
-    @property
-    def parts(self) -> list[ReplyPart]:
-        return self._relay.reply.tally.parts if self._relay and self._relay.reply else []
 
 
 class Fixed(Snapshots):
