@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
-from gateway import scraping, views
+from gateway import embeddings, scraping, views
 from gateway.responses import conversations
 from gateway.responses import views as responses
 from gateway.visit import Visit
@@ -46,6 +46,7 @@ ENDPOINTS = [
         RESPONSES,
         {"GET": conversations.retrieve_item, "DELETE": conversations.delete_item},
     ),
+    Endpoint("/v1/embeddings", CHAT, {"POST": embeddings.embed}),
     Endpoint("/v1/messages", MESSAGES, {"POST": views.generate}),
     Endpoint("/v1/messages/count_tokens", MESSAGES, {"POST": views.count}),
     Endpoint("/v1(?:beta)?/models/(.+):generateContent", GEMINI, {"POST": views.generate}),

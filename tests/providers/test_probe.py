@@ -102,7 +102,9 @@ def test_a_saved_probe_sends_a_schema_where_it_holds(provider):
     with servers.serve(config) as gateway:
 
         def structured():
-            return ask(gateway, "messages", "small", output_config={"format": {"type": "json_schema", "schema": schema}})
+            return ask(
+                gateway, "messages", "small", output_config={"format": {"type": "json_schema", "schema": schema}}
+            )
 
         [report] = json.loads(gateway.run("probe", "small", "--json").stdout)
         assert [column["capabilities"]["output_schema"] for column in report["columns"]] == [False, True]
@@ -114,5 +116,9 @@ def test_a_saved_probe_sends_a_schema_where_it_holds(provider):
         servers.eventually(lambda: structured().is_success)
         assert provider.last.protocol == "chat"
         about = gateway.http.get("/v1/models/small", headers={"x-api-key": KEY}).json()["candor"]
-        assert about["capabilities"][formats[0]]["output_schema"] == {"level": "lossy", "source": "probe", "value": None}
+        assert about["capabilities"][formats[0]]["output_schema"] == {
+            "level": "lossy",
+            "source": "probe",
+            "value": None,
+        }
         assert "Did you mean 'small'" in gateway.run("probe", "smal").stderr
