@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
@@ -8,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.calls import PROVIDER_KEY, ask
-from tests.servers import eventually
+from tests.operation.pages import example
+from tests.servers import ROOT, eventually
 
 VALUES = st.recursive(
     st.none()
@@ -148,3 +151,11 @@ def test_no_value_in_any_field_breaks_the_server(site, resource):
 
     check()
     site.rows(resource), site.rows("audit")
+
+
+def test_the_manuals_example_runs(site):
+    env = site.gateway.env | {"CANDOR_URL": site.gateway.url}
+    script = f'candor() {{ {sys.executable} manage.py "$@"; }}\n{example("api.md", "sh", "TOKEN=")}'
+    done = subprocess.run(["bash", "-ec", script], env=env, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert site.rows("keys?name=nightly")[0]["requests_per_minute"] == 60
