@@ -1,3 +1,4 @@
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -30,3 +31,10 @@ def base_url(value: str) -> None:
         raise ValidationError("This must be an address such as https://api.example.com/v1.")
     if url.username or url.query or url.fragment:
         raise ValidationError("The address cannot hold a key, a password or a query. Give the key on its own.")
+    if extra := re.search(r"((?<=/v1)/v1|/chat/completions|/responses|/messages)/?$", url.path):
+        raise ValidationError(f"Leave out the last {extra[1]}: Candor adds each endpoint's own path.")
+
+
+def timeout(seconds: float) -> None:
+    if not 0.01 <= seconds <= 86400:  # also true of NaN
+        raise ValidationError("This must be from 0.01 to 86400 seconds.")

@@ -36,6 +36,8 @@ DEPLOYMENT = (
 def apply(document: Section, prune: bool = False, dry_run: bool = False) -> list[str]:
     """Returns the changes, a line each. Raises ConfigurationError."""
     allow_only(document, ("providers", "models", "tenants"))
+    if prune and not any(document.values()):
+        raise document.error("the file names nothing, so --prune would revoke every key. Is it the right file?")
     run = Run(dry_run)
     with transaction.atomic():
         for section in sections(document, "tenants"):
@@ -171,6 +173,8 @@ class Run:
 def _assign_limits(row: models.Model, section: Section, names: tuple[str, ...]) -> None:
     limits = group(section, "limits")
     allow_only(limits, names)
+    if section.get("limits", limits) is None:
+        limits.update(dict.fromkeys(names))
     assign(row, limits, names)
     section.lines |= limits.lines  # so that a bad limit is reported at its own line
 

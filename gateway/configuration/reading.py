@@ -8,6 +8,12 @@ from typing import Any
 import yaml
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
+# By a piece of the parser's own complaint
+CURES = {
+    "\\t": "there is a tab here, and YAML needs spaces",
+    "but got '{'": "inside {…} or […], a value such as ${NAME} needs quotes around it",
+}
 # Anchors can make a short file stand for a huge one.
 MAX_VALUES = 2_000_000
 
@@ -32,7 +38,7 @@ def read(path: Path) -> Section:
         node = yaml.compose(path.read_bytes(), yaml.SafeLoader)
         document = _Reader().value(node) if node else Section()
     except yaml.MarkedYAMLError as error:
-        problem = "a tab is used for indenting, and YAML needs spaces" if "\\t" in str(error.problem) else error.problem
+        problem = next((cure for sign, cure in CURES.items() if sign in str(error.problem)), error.problem)
         raise ConfigurationError(error.problem_mark.line + 1 if error.problem_mark else 1, f"{problem}.") from None
     except yaml.reader.ReaderError as error:
         line = path.read_bytes()[: error.position].count(b"\n") + 1

@@ -49,7 +49,7 @@ def assign(row: models.Model, section: Section, names: Collection[str]) -> None:
             continue
         field, value = row._meta.get_field(name), section[name]
         assert isinstance(field, models.Field)
-        if value is None:
+        if value in (None, ""):
             value = field.get_default()
         elif isinstance(field, models.JSONField):
             value = [value] if isinstance(value, str) else value

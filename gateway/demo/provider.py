@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from gateway import endpoints, views
+from gateway import endpoints
 from gateway.delivery import Delivery
 from gateway.demo.models import demo_key
 from gateway.http import Http
@@ -24,23 +24,22 @@ from protocols.usage import Usage
 from protocols.wire import as_text
 from telemetry.record import new_id
 
+GENERATING = ("/chat/completions", "/responses", "/messages", ":generateContent", ":streamGenerateContent")
 EXAMPLES = {"string": "simulated", "integer": 1, "number": 1, "boolean": True, "array": [], "null": None}
 
 
 async def demo_provider(http: Http) -> None:
-    endpoint, _ = endpoints.resolve(http.scope["path"].removeprefix("/demo")) or (None, ())
+    path = http.scope["path"].removeprefix("/demo")
+    endpoint, _ = endpoints.resolve(path) or (None, ())
     protocol = (endpoint and endpoint.client) or CHAT
     delivery = Delivery(http, protocol, new_id())
     keys = [http.headers.get(name, "").removeprefix("Bearer ").encode() for name in KEY_HEADERS]
     with suppress(asyncio.CancelledError):
         try:
-            view = endpoint and endpoint.methods.get("POST")
-            if view not in (views.generate, views.stream_gemini) or not any(
-                hmac.compare_digest(key, demo_key().encode()) for key in keys
-            ):
+            if not path.endswith(GENERATING) or not any(hmac.compare_digest(key, demo_key().encode()) for key in keys):
                 raise Failure(404, "unknown_endpoint", "The demo provider has no such endpoint.")
             request = translation.read(protocol, await http.json())
-            request.stream |= view is views.stream_gemini
+            request.stream |= path.endswith(":streamGenerateContent")
             await _answer(request, protocol, delivery)
         except Failure as failure:
             await delivery.send_failure(failure)

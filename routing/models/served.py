@@ -67,9 +67,9 @@ class Deployment(Watched, RateLimited):
         validators=[valid_pricing],
         help_text='USD for a million tokens, such as {"input": "0.2", "output": "0.8"}. Default: the list price.',
     )
-    connect_timeout = models.FloatField(default=5, validators=[MinValueValidator(0.01)], help_text="Seconds.")
+    connect_timeout = models.FloatField(default=5, validators=[validators.timeout], help_text="Seconds.")
     read_timeout = models.FloatField(
-        default=600, validators=[MinValueValidator(0.01)], help_text="Seconds of silence before a call is given up."
+        default=600, validators=[validators.timeout], help_text="Seconds of silence before a call is given up."
     )
     retry_after_timeout = models.BooleanField(
         default=False, help_text="A call that timed out may have been generated and billed, so this is off by default."

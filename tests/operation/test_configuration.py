@@ -102,7 +102,9 @@ def test_an_export_rebuilds_every_field(run):
 
 def test_any_name_survives_an_export(run):
     key = Tenant.objects.create(name="plum").keys.create(name="any", secret_sha256="0" * 64)
-    pieces = st.sampled_from(["$", "${HOME}", "{", "}", "~", "null", ": ", "#", "\n", "'", "é", "\x85", "0", "<<", "\x1b"])
+    pieces = st.sampled_from(
+        ["$", "${HOME}", "{", "}", "~", "null", ": ", "#", "\n", "'", "é", "\x85", "0", "<<", "\x1b"]
+    )
 
     @given(st.lists(pieces, min_size=1, max_size=4).map("".join).map(str.strip).filter(bool))
     def check(name):
@@ -203,7 +205,21 @@ def test_a_mistake_is_reported_at_its_line(run, old, new, said):
 
 def test_any_value_anywhere_is_applied_or_explained(run):
     spots = [found.span(1) for found in re.finditer(r'\w: ("[^"]*"|\[[^\[\]{]*\]|[\w.-]+)', EVERYTHING)]
-    odd = ["null", "[]", "{}", "[[a]]", "[{a: b}]", "{a: [b]}", "''", "1e999", "nan", "9" * 30, '"\\0"', '"\\ud800"', "[~]"]
+    odd = [
+        "null",
+        "[]",
+        "{}",
+        "[[a]]",
+        "[{a: b}]",
+        "{a: [b]}",
+        "''",
+        "1e999",
+        "nan",
+        "9" * 30,
+        '"\\0"',
+        '"\\ud800"',
+        "[~]",
+    ]
 
     @given(st.sampled_from(spots), st.sampled_from(odd))
     def check(spot, value):
@@ -259,7 +275,10 @@ def test_a_litellm_file_is_carried_over(run):
     assert (second.provider.region, second.upstream_model, second.priority) == ("eu-west-1", "eu.anthropic.claude", 2)
     local = small.deployments.get()
     assert (local.provider.address, local.upstream_model) == ("http://127.0.0.1:8080/v1", "org/qwen")
-    assert {name: Decimal(rate) for name, rate in local.pricing.items()} == {"input": Decimal("0.2"), "output": Decimal("0.8")}
+    assert {name: Decimal(rate) for name, rate in local.pricing.items()} == {
+        "input": Decimal("0.2"),
+        "output": Decimal("0.8"),
+    }
     assert Provider.objects.get(preset="azure").address == "https://x.openai.azure.com/openai/v1"
 
     named = ("aws_secret_access_key", "temperature", "wildcard", "(odd)", "big to odd", "drop_params", "master_key")
@@ -267,7 +286,9 @@ def test_a_litellm_file_is_carried_over(run):
     assert (len(left.splitlines()), "hush" in left + printed) == (len(named), False)
 
 
-@pytest.mark.parametrize("text", ["", "[1]", "model_list: 3", "model_list: [a]", "a: &a [*a]", "a: [", b"\xff", yaml.dump(SAMPLE)])
+@pytest.mark.parametrize(
+    "text", ["", "[1]", "model_list: 3", "model_list: [a]", "a: &a [*a]", "a: [", b"\xff", yaml.dump(SAMPLE)]
+)
 def test_another_kind_of_file_is_refused(run, text):
     with pytest.raises(CommandError, match=r"file\.yaml"):
         run("import litellm", text)
