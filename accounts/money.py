@@ -24,7 +24,7 @@ def plain(usd: Decimal) -> str:
     return f"{usd.normalize():f}"
 
 
-class UsdField(models.Field):  # type: ignore[type-arg]
+class UsdField(models.Field):
     """A Decimal, stored as whole picodollars, because SQLite would add up a decimal column as floats."""
 
     def db_type(self, connection: BaseDatabaseWrapper) -> str:

@@ -40,7 +40,7 @@ def rate_limit_headers(ticket: Ticket, admitted: bool, format: Format) -> dict[s
             left = max(claim.hold.limit - reading.held - claim.hold.amount * admitted, 0)
             state = left, claim.hold.limit, ceil(reading.wait or WINDOW_SECONDS)
             tightest[claim.kind] = min(tightest.get(claim.kind, state), state)
-    headers = {}
+    headers: dict[str, str] = {}
     for kind, (left, limit, seconds) in tightest.items():
         if format is Format.MESSAGES:
             name, reset = f"anthropic-ratelimit-{kind}-{{}}", f"{ticket.at + timedelta(seconds=seconds + 1):%FT%TZ}"

@@ -45,7 +45,9 @@ class Listed(NamedTuple):
 @lru_cache(maxsize=10_000)
 def listed(preset: str, address: str, model: str) -> Listed | None:
     """The provider is known by its address, else by its preset."""
-    clues = [(None, None, address), (None, preset, None)] if preset else [(None, None, address)]
+    clues: list[tuple[str | None, str | None, str | None]] = [(None, None, address)]
+    if preset:
+        clues.append((None, preset, None))
     if _CLOSED_WEIGHTS.match(model):
         clues.append((model, None, None))
     from genai_prices.data_snapshot import get_snapshot  # 25 MB, which a gateway with its own prices never needs
@@ -55,7 +57,7 @@ def listed(preset: str, address: str, model: str) -> Listed | None:
         with suppress(LookupError):
             provider = data.find_provider(*clue)
             found = provider.find_model(model, all_providers=data.providers)
-            return found and Listed(f"{provider.id}/{found.id}", found)
+            return Listed(f"{provider.id}/{found.id}", found) if found else None
     return None
 
 

@@ -1,9 +1,15 @@
 """Each expected cost is worked out by hand, in millionths of a dollar, from the provider's own form of usage."""
 
+from datetime import UTC, datetime
 from decimal import Decimal
 
+import genai_prices
 import pytest
+from genai_prices.data import providers
 
+from protocols.usage import Usage
+from routing.list_prices import Listed
+from routing.prices import cost_of, rates_for
 from tests import servers
 from tests.calls import KEY, ask, configuration
 from tests.provider import Raw, as_json, error
@@ -145,6 +151,21 @@ def test_the_table_of_costs(gateway, provider, stream):
     records = [gateway.record(reply, KEY) for reply in replies]
     assert [Decimal(record["cost_usd"]) * 10**6 for record in records] == [Decimal(case[2]) for case in CASES]
     assert {(record["state"], record["unpriced"]) for record in records} == {("completed", False)}
+
+
+@pytest.mark.parametrize("length", [10_000, 300_000])
+def test_every_listed_model_costs_what_the_lists_own_calculator_says(length):
+    counts = {"input_tokens": length, "cache_read_tokens": 3000, "cache_write_tokens": 500, "output_tokens": 700}
+    now, compared = datetime.now(UTC), 0
+    for provider in providers:
+        for model in provider.models:
+            cost = cost_of(Usage(**counts), rates_for(Listed("", model).price(now, ""), length), "")
+            if not cost.unpriced and not model.get_prices(now).requests_kcount:
+                theirs = model.calc_price(genai_prices.Usage(**counts), provider, genai_request_timestamp=now)
+                # Rates are rounded to six places.
+                assert abs(Decimal(cost.usd) - theirs.total_price) < Decimal("2e-7"), model.id
+                compared += 1
+    assert compared > 1000
 
 
 def test_the_record_keeps_the_rates_that_it_used(gateway, provider):
