@@ -95,8 +95,8 @@ async def strict_schema(subject: Subject) -> Result:
         '{"plan": "enterprise", "seats": 40}'
     )
     turn = await subject.ask(temptation, tools=[TOOL | {"strict": True}], **subject.coaxing)
-    # A forced choice that was not kept is reported as a violation too, but with no call.
-    if turn.error and turn.error.code == "schema_violation" and TOOL["name"] in turn.error.message:
+    # Where Candor emulates the forced choice, a violation may be of that instead.
+    if turn.error and turn.error.code == "schema_violation" and not turn.lost("choice"):
         return failed("accepted", "The provider accepts `strict`, and let a call break the schema.", strict_tools=False)
     if not answered(turn, "a strict tool", strict_tools=False).calls:
         return inconclusive("accepted", NO_CALL)

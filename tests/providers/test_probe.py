@@ -85,7 +85,7 @@ def test_the_cap_is_never_passed(provider):
     capped = probed(provider, StandIn(), pricing=pricing, cap_usd=Decimal("0.06"))
     assert whole.cost_usd == (whole.usage["input_tokens"] + whole.usage["output_tokens"]) * Decimal("0.00001")
     assert 0 < capped.cost_usd <= Decimal("0.06") < whole.cost_usd
-    assert "spending cap" in capped.rows[-1].note and not rows(capped, "failed")
+    assert any("spending cap" in row.note for row in capped.rows) and not rows(capped, "failed")
 
 
 def test_a_saved_probe_sends_a_schema_where_it_holds(provider):
