@@ -14,9 +14,10 @@ from benchmarks import gateways, load, work
 from benchmarks.gateways import Gateway
 from benchmarks.tables import table
 from tests import calls, cluster, servers
-from tests.protocols.harness import output
 
 AUTH = {"authorization": f"Bearer {calls.KEY}"}
+SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+CHECKED = {"type": "json_schema", "json_schema": {"name": "out", "schema": SCHEMA, "strict": True}}
 SMALL = work.small("", "chat", "messages")
 
 
@@ -50,7 +51,7 @@ async def features(provider_url: str, seconds: float) -> None:
     turn = work.work("Responses turn, not stored", "responses", "messages")
     jobs = [
         *map(work.history, (1, 3, 10)),
-        work.work("Small request with a checked schema", "chat", "messages", **output("chat")),
+        work.work("Small request with a checked schema", "chat", "messages", response_format=CHECKED),
         turn,
         work.work("Responses turn, stored", "responses", "messages", store=True),
     ]
@@ -152,7 +153,7 @@ async def operation(provider_url: str, seconds: float) -> None:
         for command in ("key create", "export"):
             with timed(f"`{command}`"):
                 assert served.run(*command.split()).returncode == 0
-        token = re.findall(r"\S{30,}", served.run("token", "create").stdout)[-1]
+        token = re.findall(r"\S{30,}", served.run("token", "create", "--user", "admin").stdout)[-1]
         for path in ("/api/keys/", "/api/records/", "/api/usage/"):
             served.http.get(path, headers={"authorization": f"Bearer {token}"}).raise_for_status()
             with timed(f"`GET {path}`"):
