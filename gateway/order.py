@@ -9,6 +9,7 @@ from hashlib import blake2s
 from accounts.callers import Caller
 from accounts.database import DatabaseUnavailable
 from accounts.keyring import keyring
+from gateway.sandbox import Allowance
 from protocols import translation
 from protocols.failure import Failure, invalid
 from protocols.fit.fitting import Fitting
@@ -47,6 +48,7 @@ class Order:
     seals: Seals = field(init=False)
     _kept: dict[str, str | None] = field(default_factory=dict)
     _unused: Request | None = None
+    _judge: Allowance = field(default_factory=Allowance)
 
     async def read(self, body: Json) -> Request:
         """The result is for looking at, until the first fitting uses it up."""
@@ -79,7 +81,7 @@ class Order:
             unseal(request, self.seals, self._kept)
         provider, model = PROTOCOLS[route.format], route.deployment.upstream_model
         fit = translation.fitted(
-            request, self.client, provider, model, route.capabilities, route.issuer, self.state_rejected
+            request, self.client, provider, model, route.capabilities, route.issuer, self.state_rejected, self._judge
         )
         fit_headers(fit, self.headers, self.rejected_betas)
         return fit

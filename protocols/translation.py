@@ -22,6 +22,7 @@ from protocols.stages.stop import StopSequences
 from protocols.stages.tally import Tally
 from protocols.stages.tools import OneCall, RestoreTools
 from protocols.usage import Usage
+from protocols.validation import Judge, fault
 from protocols.wire import Json, as_object, decode
 
 MAX_TOOLS = 2000
@@ -45,13 +46,14 @@ def fitted(
     capabilities: Capabilities,
     issuer: str,
     state_rejected: bool = False,
+    judge: Judge = fault,
 ) -> Fitting:
     """Uses the request up: another model needs it read again."""
     native = client is provider
     target = Target(model, capabilities, native, request.settings)
     request.settings = copy(request.settings)
     losses = Losses(() if native else request.losses)
-    fit = Fitting(request, client, provider, issuer, target, capabilities, native, losses)
+    fit = Fitting(request, client, provider, issuer, target, capabilities, native, losses, judge)
     tools.fit_tools(fit)
     if not native:
         turns.hoist_instructions(fit)

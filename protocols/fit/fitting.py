@@ -5,7 +5,7 @@ from protocols.losses import Effect, Losses, Severity
 from protocols.parts import Text, ToolKind
 from protocols.protocol import Protocol
 from protocols.request import Message, Request, Target
-from protocols.validation import Schema
+from protocols.validation import Judge, Schema
 
 
 @dataclass(slots=True)
@@ -29,6 +29,7 @@ class Fitting:
     can: Capabilities
     native: bool
     losses: Losses
+    judge: Judge
     promises: Promises = field(default_factory=Promises)
     # What the provider's name for a tool stands for: its namespace, name and kind.
     tool_names: dict[str, tuple[str | None, str, ToolKind]] = field(default_factory=dict)

@@ -38,7 +38,7 @@ def fit_output(fit: Fitting) -> None:
     if output.schema is None:
         if not fit.can.json_mode:
             _ask_in_words("Answer with one JSON object and nothing else.", fit)
-            fit.promises.output = Schema({"type": "object"}, "")
+            fit.promises.output = Schema({"type": "object"}, "", fit.judge)
         elif (
             not fit.native
             and fit.provider.format in (Format.CHAT, Format.RESPONSES)
@@ -46,7 +46,7 @@ def fit_output(fit: Fitting) -> None:
         ):
             fit.instruct("Answer in JSON.")  # OpenAI's JSON mode refuses a conversation that never says so
         return
-    fit.promises.output = Schema(output.schema, fit.client.spelling["output"])
+    fit.promises.output = Schema(output.schema, fit.client.spelling["output"], fit.judge)
     if fit.can.output_schema and (fit.native or (not output.strict and fit.provider.format is not Format.MESSAGES)):
         return
     strict = _strict(output.schema, "output", list(ANTHROPIC_ALLOWANCE), fit) if fit.can.output_schema else None

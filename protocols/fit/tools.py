@@ -29,7 +29,7 @@ def fit_tools(fit: Fitting) -> None:
     request = fit.request
     for tool in request.tools:
         if tool.strict and tool.schema:
-            fit.promises.arguments[key_of(tool)] = Schema(tool.schema, tool.field)
+            fit.promises.arguments[key_of(tool)] = Schema(tool.schema, tool.field, fit.judge)
     if fit.native and _pass_as_they_are(fit):
         return
     fit.target.tools_changed = True
