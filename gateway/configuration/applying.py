@@ -1,6 +1,7 @@
 """Makes the database say what the file says: all or nothing, and only for what the file names."""
 
 from collections import defaultdict
+from difflib import get_close_matches
 from typing import TypeVar
 
 from django.core.exceptions import ValidationError
@@ -166,7 +167,7 @@ class Run:
         elif changed:
             self.changes.append(f"changed {row._meta.verbose_name} {row}: {', '.join(changed)}")
         if row.pk is None or changed:
-            row.save()
+            row.save(update_fields=changed if row.pk else None)  # all of them could undo a revocation made meanwhile
         self._named[type(row)].add(row.pk)
 
 
@@ -186,5 +187,7 @@ def _values(row: models.Model) -> dict[str, object]:
 def _named(kind: type[Row], name: str, section: Section, setting: str) -> Row:
     row = kind._default_manager.filter(name=name).first()
     if row is None:
-        raise section.error(f"there is no {kind._meta.verbose_name} named {name!r}.", setting)
+        known = {other.lower(): other for other in kind._default_manager.values_list("name", flat=True)}
+        hint = "".join(f" Did you mean {known[close]!r}?" for close in get_close_matches(name.lower(), known, 1))
+        raise section.error(f"there is no {kind._meta.verbose_name} named {name!r}.{hint}", setting)
     return row

@@ -12,6 +12,8 @@ _UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 # By a piece of the parser's own complaint
 CURES = {
     "\\t": "there is a tab here, and YAML needs spaces",
+    "'`'": "this is a Markdown fence. Remove the lines of backticks",
+    "mapping values are not": "check the indent, and that each colon up to here is followed by an ordinary space",
     "but got '{'": "inside {…} or […], a value such as ${NAME} needs quotes around it",
 }
 # Anchors can make a short file stand for a huge one.
@@ -63,7 +65,12 @@ class _Reader:
             return [self.value(item) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._section(node, line)
-        return None if node.tag.endswith(":null") else _VARIABLE.sub(lambda m: _variable(m, line), node.value).strip()
+        if node.tag.endswith(":null"):
+            return None
+        text = _VARIABLE.sub(lambda found: _variable(found, line), node.value).strip()
+        if _UNSTORABLE.search(text):
+            raise ConfigurationError(line, "this holds a character that cannot be stored.")
+        return text
 
     def _section(self, node: yaml.MappingNode, line: int) -> Section:
         section, inherited = Section(), Section()

@@ -186,6 +186,10 @@ def test_a_file_means_the_same_however_it_was_saved(run, saved):
         ("LOCAL_KEY", "UNSET_KEY", "UNSET_KEY is not set"),
         ("[small]", "[large]", "no model named 'large'"),
         ("provider: local", "provider: remote", "no provider named 'remote'"),
+        ("provider: local", "provider: LOCAL", "Did you mean 'local'?"),
+        ("providers:", "```yaml\nproviders:", "Markdown"),
+        ("qwen", '"\\ud800"', "cannot be stored"),
+        ("upstream_model: qwen", "read_timeout: nan\n        upstream_model: qwen", "86400 seconds"),
         ("60}", "many}", "integer"),
         ("500", "-5", "budget_usd"),
         ("input: 0.2", "input: cheap", "input"),
@@ -244,7 +248,8 @@ model_list:
   - model_name: big
     litellm_params: {model: anthropic/claude-sonnet-4-5, api_key: os.environ/LOCAL_KEY, order: 1, rpm: 60}
   - model_name: big
-    litellm_params: {model: bedrock/converse/eu.anthropic.claude, aws_region_name: eu-west-1, aws_secret_access_key: hush}
+    litellm_params: {model: bedrock/converse/eu.anthropic.claude, aws_region_name: eu-west-1,
+                     aws_secret_access_key: hush}
   - model_name: small
     litellm_params: {model: openai/org/qwen, litellm_credential_name: own, input_cost_per_token: 2e-7, temperature: 0}
     model_info: {output_cost_per_token: 0.0000008}

@@ -66,6 +66,12 @@ def test_a_database_that_is_away(home):
     assert "made-up-password" not in line
 
 
+def test_a_redis_that_is_away(home):
+    url = f"redis://:made-up-password@127.0.0.1:{servers.free_port()}/0"
+    line = complaint(home, "serve", "--port", servers.free_port(), REDIS_URL=url)
+    assert ("Check REDIS_URL" in line, "made-up-password" in line) == (True, False)
+
+
 def test_a_second_server_without_redis(gateway):
     done = gateway.run("serve", "--port", servers.free_port())
     assert (done.returncode, "set REDIS_URL" in done.stderr) == (1, True)

@@ -23,11 +23,10 @@ class Command(commands.Command):
         except OSError as error:
             raise CommandError(f"{path} cannot be read: {error.strerror}.") from None
         except yaml.MarkedYAMLError as error:
-            raise CommandError(
-                f"{path}, line {error.problem_mark and error.problem_mark.line + 1}: {error.problem}."
-            ) from None
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise CommandError(f"{path}, line {line}: {error.problem}.") from None
         except (yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
             raise CommandError(f"{path} is not a LiteLLM configuration: {str(error).splitlines()[0]}.") from None
-        for line in result.left:
-            self.stderr.write(f"Not carried: {line}")
+        for setting in result.left:
+            self.stderr.write(f"Not carried: {setting}")
         return yaml.safe_dump(result.configuration, sort_keys=False, allow_unicode=True)

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import secrets
 import socket
@@ -18,6 +19,7 @@ from accounts import audit, commands
 from accounts.commands import between
 from accounts.locks import exclusive
 from accounts.models import ApiKey, Tenant
+from accounts.redis import RedisUnavailable, redis
 from gateway.alone import insist_on_being_alone
 from gateway.http import MAX_BODY_BYTES
 from gateway.management.commands.apply import apply_file
@@ -53,6 +55,8 @@ class Command(commands.Command):
         if workers > 1 and not settings.REDIS_URL:
             raise CommandError("More than one worker needs Redis, or limits would be wrong. Set REDIS_URL.")
         _check_port(host, port)
+        if settings.REDIS_URL:
+            asyncio.run(_check_redis())
         insist_on_being_alone()
         with _shared_metrics(workers):
             with exclusive("start"):
@@ -111,6 +115,16 @@ def _check_port(host: str, port: int) -> None:
     except OSError as error:
         reason = str(error.strerror).partition(" (while")[0]
         raise CommandError(f"Cannot listen on {host}:{port} ({reason}). Choose another --port or --host.") from None
+
+
+async def _check_redis() -> None:
+    try:
+        async with redis() as client:
+            await client.ping()
+            await client.connection_pool.disconnect()
+    except (RedisUnavailable, ValueError) as error:
+        reason = str(error.__cause__ or "").rstrip(".") or "it does not answer"
+        raise CommandError(f"Redis cannot be used ({reason}). Check REDIS_URL and its server.") from None
 
 
 def _check_secret_key() -> None:
