@@ -87,4 +87,4 @@ function drawChart(box) {
 }
 
 // The page is hidden, and so has no size, until Alpine has set its theme.
-document.addEventListener("alpine:initialized", () => document.querySelectorAll(".chart").forEach(drawChart));
+document.addEventListener("alpine:initialized", () => document.querySelectorAll(".plot").forEach(drawChart));
