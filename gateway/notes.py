@@ -6,6 +6,7 @@ from gateway.relay import Relay
 from protocols.fit.rejections import written
 from protocols.request import Request
 from protocols.shape import shape_of
+from routing.catalog import MAX_NAME_LENGTH
 from telemetry import capture
 from telemetry.record import Record
 from telemetry.traits import note_reply, traits_of
@@ -25,7 +26,12 @@ def note_end(record: Record, order: Order, relay: Relay | None) -> None:
         output = relay.fit.target.asked.output
         note_reply(details.traits, reply, wants_json=output is not None and output.schema is None)
     elif details.error and details.error.code in UNLINKED and not details.shape_received:
-        details.shape_received = shape_of(order.client.read_request(order.body, order.counting))
+        # It was refused while it was read, and its shape shows why.
+        request = order.client.read_request(order.body, order.counting)
+        record.requested_model, details.shape_received = (
+            (order.model or request.model)[:MAX_NAME_LENGTH],
+            shape_of(request),
+        )
     if order.caller.capture_bodies and order.body:
         sent = written(relay.fit) if relay else None
         record.bodies = capture.sealed(record, order.body, sent, reply.tally.parts if reply else [])

@@ -101,5 +101,5 @@ class Record(Struct):
         """A first turn that was simply answered. No rule could find anything in it, so the review skips it."""
         details, traits = self.details, self.details.traits
         eventful = details.losses or traits.tools or traits.in_session or traits.malformed_answer
-        answered = self.state == "completed" and len(details.attempts) == 1 and details.finish_reason == "stop"
-        return answered and not eventful and len(traits.history) == 1
+        answered = self.state == "completed" and len(details.attempts) == 1 and details.finish_reason in ("stop", None)
+        return answered and not eventful and len(traits.history) <= 1

@@ -31,7 +31,7 @@ def spend(row: ApiKey | Tenant) -> str:
 @admin.register(Tenant, site=site)
 class TenantAdmin(TenantsOwn):
     tenant_path = "pk"
-    list_display = ["name", "status", spend, "capture_bodies"]
+    list_display = ["name", "status", spend, "bodies"]
     search_fields = ["name"]
     fieldsets = [(None, {"fields": ["name", "disabled", "allow_storage", "capture_bodies"]}), LIMITS_FIELDSET]
     change_form_outer_before_template = "console/tenant_tools.html"
@@ -41,6 +41,9 @@ class TenantAdmin(TenantsOwn):
 
     def has_delete_permission(self, request: HttpRequest, obj: Tenant | None = None) -> bool:
         return is_operator(request.user) and not (obj and obj.keys.exists())
+
+    def bodies(self, tenant: Tenant) -> str:
+        return badge("captured") if tenant.capture_bodies and tenant.allow_storage else "not kept"
 
     def status(self, tenant: Tenant) -> str:
         return badge("disabled" if tenant.disabled else "active")
@@ -116,7 +119,6 @@ class KeyAdmin(TenantsOwn):
 @admin.register(AuditEntry, site=site)
 class AuditAdmin(TenantsOwn):
     list_display = ["at", "who", "what", "details"]
-    list_display_links = None
     list_filter = [TENANT_FILTER, "action", "kind", "source"]
     more_lookups = ("object_id",)
     search_fields = ["name", "actor"]

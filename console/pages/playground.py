@@ -18,6 +18,8 @@ from console.site import page
 from gateway.exchange import Exchange
 from gateway.order import Order
 from gateway.process import Process
+from gateway.responses.order import ResponsesOrder
+from gateway.responses.turn import ResponsesTurn
 from protocols.formats import Format
 from protocols.registry import PROTOCOLS
 from protocols.wire import Json, decode_body, encode
@@ -49,7 +51,9 @@ def send(request: HttpRequest) -> HttpResponseBase:
     key = _keys(request).filter(pk=trial["key"]).first()
     if key is None or key.status != "active":
         return JsonResponse({"problem": "You have no such key in service."}, status=404)
-    order = Order(caller_of(key), PROTOCOLS[trial["format"]], {})
+    order = (ResponsesOrder if trial["format"] is Format.RESPONSES else Order)(
+        caller_of(key), PROTOCOLS[trial["format"]], {}
+    )
     if trial["format"] is Format.GEMINI:
         order.model, order.stream = trial["model"], trial["stream"]
     answer = _answer(process_of(request), order, trial["body"].encode())
@@ -79,7 +83,8 @@ async def _answer(process: Process, order: Order, data: bytes) -> AsyncIterator[
         return decode_body(data)
 
     pipe = _Pipe()
-    exchange = asyncio.create_task(Exchange(process, order, pipe, new_id()).run(body))
+    kind = ResponsesTurn if isinstance(order, ResponsesOrder) else Exchange
+    exchange = asyncio.create_task(kind(process, order, pipe, new_id()).run(body))
     exchange.add_done_callback(lambda _: pipe.pieces.put_nowait(None))
     try:
         while (piece := await pipe.pieces.get()) is not None:

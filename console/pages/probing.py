@@ -1,6 +1,7 @@
 """Runs the probe from a deployment's page, and reports its progress as lines of JSON."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from decimal import Decimal
@@ -15,7 +16,7 @@ from django.views.decorators.http import require_POST
 from accounts.audit import acting
 from accounts.database import query
 from gateway import probe
-from protocols.wire import Json, encode
+from protocols.wire import Json
 from routing.models import Deployment
 
 
@@ -59,9 +60,13 @@ async def _lines(deployment: Deployment, actor: str, cap_usd: Decimal, keep: boo
     running.add_done_callback(lambda _: steps.put_nowait(None))
     try:
         while step := await steps.get():
-            yield encode(step) + b"\n"
+            yield _line(step)
     finally:
         watched = False
     if (report := running.result()) and keep:
         await query(save, report)
-    yield encode({"report": render_to_string("console/probe_report.html", {"report": report, "saved": keep})}) + b"\n"
+    yield _line({"report": render_to_string("console/probe_report.html", {"report": report, "saved": keep})})
+
+
+def _line(step: Json) -> bytes:
+    return f"{json.dumps(step)}\n".encode()

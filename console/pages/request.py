@@ -24,7 +24,7 @@ def show(request: HttpRequest, id: str) -> HttpResponse:
     if record is None:
         return page(request, "search", "Search", status=404)
     [case] = cases_of([record])
-    attempts = case.details.attempts
+    attempts, shapes = case.details.attempts, compared(case.received, case.sent)
     reads_bodies = (
         is_operator(request.user) or tenants_of(request.user, change=True).filter(pk=record.tenant_id).exists()
     )
@@ -42,7 +42,8 @@ def show(request: HttpRequest, id: str) -> HttpResponse:
         timeline=[_bar(attempt, record.duration_ms) for attempt in attempts],
         own_ms=max(record.duration_ms - sum(_span(attempt, record.duration_ms) for attempt in attempts), 0),
         routes=[(deployment, format, *why.partition(": ")[::2]) for deployment, format, why in case.details.routes],
-        shapes=compared(case.received, case.sent),
+        shapes=shapes,
+        shapes_differ=any(pair.differs for pairs in shapes.values() for pair in pairs),
         links=_links(case),
         bills=[(attempt, _charges(attempt)) for attempt in attempts if attempt.usage],
         conversation=[*reversed(case.earlier), case, *case.later],

@@ -13,7 +13,17 @@ register.filter("plain", plain)
 
 TONES = {
     "good": ("active", "completed", "serving", "supported", "chosen", "passed"),
-    "warn": ("disconnected", "expired", "deprecated", "lossy", "approximated", "erratic", "warning", "inconclusive"),
+    "warn": (
+        "disconnected",
+        "expired",
+        "deprecated",
+        "lossy",
+        "approximated",
+        "erratic",
+        "warning",
+        "inconclusive",
+        "captured",
+    ),
     "bad": ("failed", "revoked", "retired", "cooling down", "unsupported", "dropped", "error", "refused"),
 }
 

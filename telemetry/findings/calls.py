@@ -133,7 +133,7 @@ def result_out_of_place(case: Case) -> str | None:
 )
 def tool_may_run_twice(case: Case) -> str | None:
     traits, names = case.traits, {call.name for call in case.calls}
-    if traits.hosted_tools and any(attempt.usage for attempt in case.details.attempts[:-1]):
+    if traits.hosted_tools and any(attempt.usage and attempt.error for attempt in case.details.attempts[:-1]):
         return "An attempt was repeated after the provider had begun work, and the request has hosted tools."
     for twin in case.earlier if names else ():
         # Equal requests that both ended well are usually separate trials, unless the client says otherwise.

@@ -51,7 +51,6 @@ class Case:
         self.calls = [piece for piece in self.reply if piece.kind == "call"]
         self.completed = record.state == "completed"
         self.length = max(self.traits.history, default=0)  # in messages, after the opening instructions
-        self.continues_stored_state = bool(record.details.get("continuation"))
 
     def error(self, *codes: str) -> str | None:
         """The message, if the request failed in one of these ways."""

@@ -11,12 +11,13 @@ FOREIGN_STATE = ("did not issue", "someone else")
 
 @RULES.add(
     "client",
-    "The turn continues a response that is not there",
-    cause="That response has expired, was never stored, belongs to another tenant, or is held by a lost deployment.",
+    "The turn continues stored state that is not there",
+    cause="The response or conversation has expired, was deleted or never stored, or belongs to another tenant.",
     fix="Send the whole history instead, or keep storage on and name a response that this tenant made.",
 )
 def stored_state_missing(case: Case) -> str | None:
-    return case.error("previous_response_not_found")
+    error = case.details.error
+    return error.message if error and case.details.continuation == "refusal" else None
 
 
 @RULES.add(
@@ -28,7 +29,7 @@ def stored_state_missing(case: Case) -> str | None:
 )
 def history_lost(case: Case) -> str | None:
     traits = case.traits
-    if traits.in_session and case.length and not case.has_history and not case.continues_stored_state:
+    if traits.in_session and case.length and not case.has_history:
         for last in case.earlier[:1]:
             if last.has_history and (last.traits.system, last.traits.tools) == (traits.system, traits.tools):
                 return f"The session's last request had {last.length} messages. This one has no earlier answer."
@@ -103,7 +104,7 @@ def _change(previous: Case, case: Case) -> str:
     if before.system != now.system:
         return "The instructions changed."
     same = 0
-    for position in sorted(before.history.keys() & now.history.keys()) if not case.continues_stored_state else ():
+    for position in sorted(before.history.keys() & now.history.keys()):
         if before.history[position] != now.history[position]:
             return (
                 f"Message {position} changed."

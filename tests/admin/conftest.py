@@ -5,21 +5,15 @@ import pytest
 
 from tests import servers
 from tests.admin.stories import Scene, setting
+from tests.operation import admin
 
 
-def log_in(gateway, username="admin", password=None):
+def session(gateway, username="admin", password=None):
     """An HTTP client with a session, whose posts pass the check against forgery."""
     client = httpx.Client(base_url=gateway.url, trust_env=False, timeout=60)
-    client.get("/admin/login/")
-    client.headers["x-csrftoken"] = client.cookies["csrftoken"]
-    answer = client.post("/admin/login/", data={"username": username, "password": password or password_of(gateway)})
-    assert answer.status_code == 302, answer.text
+    assert admin.log_in(client, username, password or admin.first_password(gateway)).status_code == 302
     client.headers["x-csrftoken"] = client.cookies["csrftoken"]
     return client
-
-
-def password_of(gateway):
-    return re.search(r"Password: (\S+)", gateway.output())[1]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +26,7 @@ def gateway(running_provider):
 
 @pytest.fixture(scope="module")
 def operator(gateway):
-    client = log_in(gateway)
+    client = session(gateway)
     yield client
     client.close()
 
@@ -40,3 +34,18 @@ def operator(gateway):
 @pytest.fixture
 def scene(gateway, provider):
     return Scene(gateway, provider)
+
+
+def add(client, kind, **fields):
+    """Posts a row's form, as in `add(operator, "accounts/tenant", name="oak")`."""
+    usual = {"budget_period": "month", "loss_policy": "declare", "_save": ""}
+    return client.post(f"/admin/{kind}/add/", data=usual | fields)
+
+
+def secret_in(response):
+    return re.search(r'<code id="secret">(.+?)</code>', response.text)[1]
+
+
+def member(gateway, operator, username, tenant, role):
+    password = secret_in(add(operator, "accounts/member", username=username, tenant=tenant, role=role))
+    return session(gateway, username, password)

@@ -2,7 +2,7 @@
 
 document.addEventListener("keydown", (event) => {
   const finder = document.getElementById("finder");
-  if (finder && event.key === "/" && !event.target.closest("input, textarea, select")) {
+  if (finder && event.key === "k" && (event.ctrlKey || event.metaKey)) {
     event.preventDefault();
     finder.focus();
   }
