@@ -131,7 +131,12 @@ REST_FRAMEWORK = {
     "NON_FIELD_ERRORS_KEY": "__all__",
     "URL_FORMAT_OVERRIDE": None,
 }
-SPECTACULAR_SETTINGS = {"TITLE": "Candor management API", "VERSION": "1", "COMPONENT_SPLIT_REQUEST": True}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Candor management API",
+    "VERSION": "1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "COMPONENT_NO_READ_ONLY_REQUIRED": True,
+}
 
 PUBLIC_URL = env.str("CANDOR_PUBLIC_URL", "").rstrip("/")
 _public = urlsplit(PUBLIC_URL)

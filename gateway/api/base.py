@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from django.db import transaction
 from django.db.models import Model, QuerySet
+from django.http import QueryDict
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import exceptions, mixins, pagination, serializers, viewsets
 from rest_framework.permissions import SAFE_METHODS
@@ -104,6 +105,8 @@ def filtered_by(filters: type[Filters]) -> Callable[[View], View]:
 
 
 def checked(kind: type[Strict], data: Any) -> dict[str, Any]:
+    if isinstance(data, QueryDict):  # left to itself, it skips an empty filter and all but the last of a repeated one
+        data = {name: values[0] if len(values) == 1 else values for name, values in data.lists()}
     serializer = kind(data=data)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)

@@ -33,6 +33,8 @@ def test_the_schema_is_valid_openapi(site):
     schema = site.do("GET", "schema")
     validate_schema(schema)
     assert "budget_usd" in schema["components"]["schemas"]["Key"]["properties"]
+    assert "secret" not in schema["components"]["schemas"]["Key"]["required"]
+    assert "Warning" not in site.gateway.output()
     assert "api_key" not in schema["components"]["schemas"]["Provider"]["properties"]
 
 
@@ -119,6 +121,8 @@ def test_no_reply_holds_a_stored_secret(site):
         ("POST", "models", {"name": "new", "fallbacks": ["absent"]}, 400, "no model named 'absent'"),
         ("POST", "providers", {"name": "new"}, 400, "base_url"),
         ("PATCH", "providers/1", {"base_url": "http://127.0.0.1:9"}, 400, "give the key again"),
+        ("GET", "usage?tenant=", None, 400, "tenant"),
+        ("GET", "usage?tenant=1&tenant=2", None, 400, "tenant"),
         ("GET", "keys?tennant=1", None, 400, "tennant"),
         ("GET", "keys?cursor=cD1hYmM=", None, 404, "cursor"),
         ("GET", "records?since=yesterday", None, 400, "since"),

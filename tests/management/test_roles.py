@@ -8,6 +8,8 @@ from django.urls import get_resolver
 
 from gateway.api.urls import urlpatterns
 
+pytestmark = pytest.mark.parametrize("site", ["sqlite"], indirect=True)
+
 ROLES = ("outsider", "viewer", "admin", "operator")
 FOR_OPERATORS = {"GET": 200, "POST": 201, "GET {id}": 200, "PATCH {id}": 200, "DELETE {id}": 204}
 # The statuses of ROLES, for a row of the tenant plum
