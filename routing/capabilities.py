@@ -1,6 +1,7 @@
 """A deployment's capabilities: the operator's word over the probe's, over the preset's and the model family's."""
 
 import re
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ import msgspec
 
 from protocols.capabilities import Capabilities
 from protocols.formats import Format
+from routing.list_prices import listed
 from routing.models import Deployment
 
 Source = Literal["preset", "probe", "operator"]
@@ -24,14 +26,25 @@ RULES = msgspec.yaml.decode(files("routing").joinpath("families.yaml").read_byte
 
 def statements(deployment: Deployment, format: Format) -> dict[str, tuple[Any, Source]]:
     """For each capability of which anything is known: the last word on it, and whose that is."""
-    preset, model = deployment.provider.defaults, deployment.upstream_model
-    family = [rule.capabilities for rule in RULES if format in rule.formats and re.search(rule.model, model)]
+    preset, family = deployment.provider.defaults, _family(format, deployment.upstream_model)
     layers: dict[Source, list[dict[str, Any]]] = {
-        "preset": [*family, preset.capabilities, preset.by_format.get(format, {})],
+        "preset": [_listed_limit(deployment), *family, preset.capabilities, preset.by_format.get(format, {})],
         "probe": [deployment.probed.get(format, {})],
         "operator": [deployment.capabilities],
     }
     return {name: (value, source) for source in layers for layer in layers[source] for name, value in layer.items()}
+
+
+@lru_cache(maxsize=10_000)
+def _family(format: Format, model: str) -> list[dict[str, Any]]:
+    return [rule.capabilities for rule in RULES if format in rule.formats and re.search(rule.model, model)]
+
+
+def _listed_limit(deployment: Deployment) -> dict[str, Any]:
+    """The price list is large, so it is not loaded for this alone."""
+    provider = deployment.provider
+    found = None if deployment.pricing else listed(provider.preset, provider.address, deployment.upstream_model)
+    return {"context_tokens": found.model.context_window} if found and found.model.context_window else {}
 
 
 def capabilities_of(deployment: Deployment, format: Format) -> Capabilities:

@@ -25,7 +25,7 @@ def probe(
     progress: Progress = lambda done, total, label: None,
     formats: Collection[Format] = tuple(Format),
 ) -> Report:
-    """Blocks for as long as some thirty short requests a format take. `progress` is called in an event loop."""
+    """Blocks for as long as some twenty short requests a format take. `progress` is called in an event loop."""
     routes = [route for route in routes_of(deployment) if route.format in formats]
     purse = Purse(Decimal(str(cap_usd)))
 

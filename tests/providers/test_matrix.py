@@ -18,6 +18,10 @@ def test_the_operator_outranks_the_probe_which_outranks_the_preset():
     assert cells["images"] == Cell("unsupported", "operator")
 
 
+def test_a_known_model_has_its_context_limit():
+    assert matrix(deployed("openai", "gpt-4o"))[Format.CHAT]["context_tokens"] == Cell("supported", "preset", 128000)
+
+
 def test_what_nobody_has_said_is_unknown():
     assert matrix(deployed("", "anything", formats=[Format.CHAT]))[Format.CHAT]["tools"] == Cell("unknown", None)
 

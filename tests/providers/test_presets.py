@@ -11,6 +11,7 @@ from routing.catalog import routes_of
 from routing.models import Deployment, Provider
 from routing.presets import PRESETS, Preset
 from tests.calls import PROVIDER_KEY, ask, error_code, frames
+from tests.operation.pages import example
 from tests.provider import Raw, as_json
 from tests.replies import Answer, chat, chat_chunk, sse
 
@@ -138,17 +139,9 @@ def test_mistral_gets_its_thinking_and_its_call_id_back(presets, provider):
     assert "reasoning_content" not in step
 
 
-NEW_PRESET = b"""
-base_url: https://api.example.com/v1
-formats: [anthropic_messages]
-paths: {anthropic_messages: /claude}
-access: bearer
-capabilities: {images: false, rejected_fields: [top_k]}
-"""
-
-
 def test_a_few_lines_of_data_add_a_provider(monkeypatch, provider):
-    monkeypatch.setitem(PRESETS, "example", msgspec.yaml.decode(NEW_PRESET, type=Preset))
+    entry = msgspec.yaml.decode(example("providers.md", "yaml", "example:"), type=dict[str, Preset])
+    monkeypatch.setitem(PRESETS, "example", entry["example"])
     source = Provider(name="example", preset="example", base_url=f"{provider.url}/v1")
     source.store_key(PROVIDER_KEY)
     [route] = routes_of(Deployment(provider=source, upstream_model="m"))
