@@ -113,7 +113,7 @@ class Embedding(Exchange):
                 reply = _shallow.decode(await upstream.read_all(response))
             if "data" not in reply and "error" in reply:
                 raise read_error({"error": decode(bytes(reply["error"]))})
-            if memoryview(reply["data"])[:1] != b"[":
+            if bytes(memoryview(reply["data"])[:1]) != b"[":
                 raise TypeError
             counts = decode(bytes(reply.get("usage", b"null"))) or {}
             tokens = counts.get("prompt_tokens") or counts.get("total_tokens")

@@ -55,7 +55,7 @@ def save(deployment: Deployment, report: Report) -> None:
 
 async def _column(route: Route, purse: Purse, starting: Callable[[str], None]) -> Column:
     bench = Bench(route, purse)
-    subject, results = Subject(bench), {}
+    subject, results = Subject(bench), dict[str, Result]()
     try:
         for row in ROWS:
             starting(f"{route.format}: {row.title}")

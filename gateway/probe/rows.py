@@ -6,8 +6,8 @@ from typing import NamedTuple
 import jsonschema_rs
 
 from gateway.probe import tool_rows
-from gateway.probe.results import Result, failed, inconclusive, passed
-from gateway.probe.subject import FILLER, GREETING, Subject, answered, user
+from gateway.probe.results import Level, Result, failed, inconclusive, passed
+from gateway.probe.subject import FILLER, Subject, answered, user
 from protocols.wire import Json, as_object, as_text
 
 FIRST_WORD, LATER_WORD = "marmalade", "periscope"
@@ -33,7 +33,7 @@ async def instructions(subject: Subject) -> Result:
     def changing(more: str = "") -> list[Json]:
         return [WHICH_WORD, {"role": "system", "content": f"The code word has changed. It is now {LATER_WORD}.{more}"}]
 
-    level = "behaviour" if heeded else "accepted"
+    level: Level = "behaviour" if heeded else "accepted"
     late = answered(await subject.ask(*changing(), system=system), "a late instruction", level, late_instructions=False)
     if LATER_WORD not in late.text.lower():
         if await subject.ignores(late, *changing(FILLER), system=system):
@@ -91,7 +91,7 @@ async def stream_ends(subject: Subject) -> Result:
 
 
 async def api_error(subject: Subject) -> Result:
-    turn = await subject.ask(user(GREETING), spoiled=True)
+    turn = await subject.ask_malformed()
     if turn.status is None or turn.status in (401, 403, 429):
         answered(turn, "a malformed conversation")
     if turn.error is None or turn.status not in (400, 422):

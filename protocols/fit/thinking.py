@@ -102,6 +102,8 @@ def _as_budget(thinking: Thinking, fit: Fitting) -> Thinking:
 def _nearest(effort: Effort, fit: Fitting, declare: bool = True) -> Effort | None:
     known = fit.can.efforts
     nearest = min(known, key=lambda level: abs(EFFORTS.index(level) - EFFORTS.index(effort) - 0.1), default=None)
-    if nearest != effort and declare:
+    if nearest is None and declare:
+        fit.lose("effort", "approximated", "the model reasons, and takes no level of effort")
+    elif nearest != effort and declare:
         fit.lose("effort", "approximated", f"the model's nearest effort is {nearest}")
     return nearest

@@ -61,6 +61,9 @@ class Provider(Watched):
             in_address = f"{{{name}}}" in self.defaults.base_url and not self.base_url
             if (in_address or name in self.defaults.needs) and not getattr(self, name):
                 raise ValidationError({name: f"The preset {self.preset} needs this."})
+        known = self.defaults.formats
+        if self.defaults.needs and type(self.formats) is list and any(name not in known for name in self.formats):
+            raise ValidationError({"formats": f"The preset {self.preset} speaks only {', '.join(known)}."})
         if not self.address:
             raise ValidationError({"base_url": "Give a base URL, or a preset that has one."})
         if not self.formats and not self.defaults.formats:

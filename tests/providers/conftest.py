@@ -9,7 +9,7 @@ from tests import servers
 from tests.calls import KEY, PROVIDER_KEY
 
 MODELS = {
-    "bedrock": "us.anthropic.claude-sonnet-5-v1:0",
+    "bedrock": "arn:aws:bedrock:eu-west-1:000000000000:inference-profile/eu.anthropic.claude-sonnet-5-v1:0",
     "bedrock-mantle": "anthropic.claude-sonnet-5",
     "vertex": "claude-sonnet-5@20260101",
 }

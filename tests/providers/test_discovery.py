@@ -69,6 +69,13 @@ def test_a_refused_key_or_an_empty_pattern_adds_nothing(add, provider):
     assert PROVIDER_KEY not in str(refusal.value) and not Provider.objects.exists()
 
 
+def test_a_stored_key_does_not_move_to_another_address(add, provider):
+    add("--key-from-stdin")
+    with pytest.raises(CommandError, match="--key-from-stdin"):
+        add("--base-url", f"{provider.url}/elsewhere")
+    assert len(provider.received) == 1
+
+
 def test_the_presets_variable_goes_to_no_other_address(add, provider, monkeypatch):
     monkeypatch.setenv("GROQ_API_KEY", "made-up-variable")
     with pytest.raises(CommandError, match="only to the preset's own address"):

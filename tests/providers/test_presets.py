@@ -67,6 +67,11 @@ def test_a_region_is_required_and_cannot_change_the_host(fields):
         Provider(name="aws", preset="bedrock", **fields).full_clean(validate_unique=False)
 
 
+def test_a_cloud_takes_no_format_that_it_has_no_address_for():
+    with pytest.raises(ValidationError, match="speaks only"):
+        Provider(preset="bedrock", region="eu-west-1", formats=[Format.CHAT]).clean()
+
+
 def test_a_rejected_field_is_left_out_and_declared(presets, provider):
     said = [{"role": "developer", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
     answer = ask(presets, "chat", "mistral", True, messages=said, seed=7, store=False, max_completion_tokens=9)

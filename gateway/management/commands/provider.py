@@ -35,7 +35,8 @@ class Command(commands.Command):
         if listed and not wanted:
             self.stdout.write("\n".join(model.name for model in listed))
             if sys.stdin.isatty():
-                wanted = input("Serve which? Names or patterns, with spaces between: ").split()
+                self.stdout.write("Serve which? Give names or patterns, with spaces between.")
+                wanted = sys.stdin.readline().split()
         chosen = [model for pattern in wanted for model in self._matching(pattern, listed)]
         with transaction.atomic():
             provider.save()
@@ -67,11 +68,10 @@ def _provider(options: dict[str, Any]) -> Provider:
     identity = {"name": options["name"] or options["preset"], "preset": options["preset"]}
     provider = Provider.objects.filter(**identity).first() or Provider(**identity)
     # A key that is stored for one address must not follow the provider to another.
-    moved = any(options[name] not in (None, getattr(provider, name)) for name in SETTINGS)
+    if options["base_url"] not in (None, provider.base_url):
+        provider.store_key("")
     for name in SETTINGS:
         setattr(provider, name, options[name] or getattr(provider, name))
-    if moved:
-        provider.store_key("")
     provider.full_clean()
     provider.store_key(sys.stdin.read() if options["key_from_stdin"] else provider.api_key or "")
     preset = provider.defaults
