@@ -32,7 +32,7 @@ class Result:
 
 def sender(gateway: Gateway, work: Work) -> Once:
     url, body, headers = gateway.address(work)
-    first, last = (b"word", b"word") if b"LONG" in body else (b"ci", b"lo")
+    first, last = (b"w000", b"w199") if b"LONG" in body else (b"ci", b"lo")
 
     async def once(session: aiohttp.ClientSession) -> float:
         began, first_token, pieces = time.perf_counter(), 0.0, []
@@ -41,7 +41,7 @@ def sender(gateway: Gateway, work: Work) -> Once:
                 pieces.append(piece)
                 first_token = first_token or (time.perf_counter() - began if first in piece else 0)
         reply = b"".join(pieces)
-        if response.status != 200 or b'"error":{' in reply or reply.count(last) < (200 if last == b"word" else 1):
+        if response.status != 200 or b'"error":{' in reply or last not in reply:
             raise NotServed(f"{response.status} {reply[-200:]!r}")
         return first_token
 

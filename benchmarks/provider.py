@@ -10,7 +10,10 @@ from aiohttp import web
 from tests.replies import REPLIES, Answer, sse
 
 EVENTS, GAP_SECONDS = 200, 0.002
-ANSWERS = {False: Answer('{"city": "It is raining in Oslo."}'), True: Answer("word" * EVENTS)}
+ANSWERS = {
+    False: Answer('{"city": "It is raining in Oslo."}'),
+    True: Answer("".join(f"w{i:03}" for i in range(EVENTS))),
+}
 WHOLE = {name: json.dumps(reply(ANSWERS[False])[0]).encode() for name, reply in REPLIES.items()}
 STREAMS = {
     (name, long): [sse([frame]) for frame in reply(answer)[1]]

@@ -3,14 +3,15 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal
 
 from django.conf import settings
+from msgspec import Struct
 from msgspec.structs import replace
 
 from accounts.database import query
@@ -35,15 +36,32 @@ def nanodollars(usd: Decimal) -> int:
     return math.ceil(usd.scaleb(9))
 
 
-@dataclass(slots=True)
-class Claim:
+class Claim(Struct, frozen=True):
     kind: Kind
     limits: Limits
     hold: Hold
+    leased: bool
 
-    @property
-    def leased(self) -> bool:
-        return self.kind in ("concurrent", "budget")
+
+@lru_cache(maxsize=20_000)
+def _claims_on(limits: Limits, day: int) -> list[Claim]:
+    """What any request of that day claims, with amounts of one."""
+    name, budget = f"{limits.scope}:{limits.id}", limits.budget
+    counted: dict[Kind, int | None] = {
+        "requests": limits.requests_per_minute,
+        "tokens": limits.tokens_per_minute,
+        "concurrent": limits.concurrent_requests,
+    }
+    claims = []
+    for kind, limit in counted.items():
+        if limit:
+            leased = kind == "concurrent"
+            hold = Hold(f"{name}:{kind}", limit, 1, LEASE_SECONDS if leased else WINDOW_SECONDS)
+            claims.append(Claim(kind, limits, hold, leased))
+    if budget:
+        meter = f"{name}:{budget.period}:{budget.start(datetime.fromordinal(day)).toordinal()}"
+        claims.append(Claim("budget", limits, Hold(meter, nanodollars(budget.usd), 1, LEASE_SECONDS, True), True))
+    return claims
 
 
 @dataclass(slots=True, eq=False)
@@ -57,17 +75,11 @@ class Ticket:
     ledger: Ledger | None = None
 
     def claim(self, limits: Limits, tokens: int, usd: Decimal) -> None:
-        name, budget = f"{limits.scope}:{limits.id}", limits.budget
-        if limit := limits.requests_per_minute:
-            self.claims.append(Claim("requests", limits, Hold(f"{name}:requests", limit, 1, WINDOW_SECONDS)))
-        if limit := limits.tokens_per_minute:
-            self.claims.append(Claim("tokens", limits, Hold(f"{name}:tokens", limit, tokens, WINDOW_SECONDS)))
-        if limit := limits.concurrent_requests:
-            self.claims.append(Claim("concurrent", limits, Hold(f"{name}:concurrent", limit, 1, LEASE_SECONDS)))
-        if budget:
-            meter = f"{name}:{budget.period}:{budget.start(self.at).toordinal()}"
-            hold = Hold(meter, nanodollars(budget.usd), min(nanodollars(usd), MAX_NANODOLLARS), LEASE_SECONDS, True)
-            self.claims.append(Claim("budget", limits, hold))
+        for claim in _claims_on(limits, self.at.toordinal()):
+            if claim.kind in ("tokens", "budget"):
+                amount = tokens if claim.kind == "tokens" else min(nanodollars(usd), MAX_NANODOLLARS)
+                claim = replace(claim, hold=replace(claim.hold, amount=amount))
+            self.claims.append(claim)
 
     def refusals(self) -> list[tuple[Claim, Reading]]:
         return [pair for pair in zip(self.claims, self.readings, strict=True) if pair[1].wait]
@@ -95,7 +107,7 @@ class Limiter:
         """Whatever comes of this, even a cancellation, `release` must follow."""
         try:
             await self._take(ticket, self._ledger)
-            if any(reading.spent < 0 for reading in ticket.readings):
+            if ticket not in self._open and any(reading.spent < 0 for reading in ticket.readings):
                 await self._rebuild(ticket)
         except RedisUnavailable:
             self._open.discard(ticket)
@@ -112,10 +124,13 @@ class Limiter:
         claims = [claim for claim in ticket.claims if claim.kind != "requests"]
         holds = [replace(claim.hold, amount=0 if claim.leased else tokens) for claim in claims]
         if ticket.ledger and holds:
-            self._note(ticket, claims, [0] * len(claims))
-            with suppress(RedisUnavailable):
-                spend = min(nanodollars(usd), MAX_NANODOLLARS)
-                self._note(ticket, claims, await ticket.ledger.put(ticket.id, holds, spend))
+            try:
+                spends = await ticket.ledger.put(ticket.id, holds, min(nanodollars(usd), MAX_NANODOLLARS))
+            except RedisUnavailable:
+                spends = [0] * len(claims)
+            for claim, spend in zip(claims, spends, strict=True):
+                if claim.hold.budget:
+                    self._note(ticket, claim, spend)
 
     async def renew(self) -> None:
         """A dead process stops doing this, which releases what it held."""
@@ -140,9 +155,11 @@ class Limiter:
         ticket.ledger, ticket.readings = ledger, []
         self._open.add(ticket)
         ticket.readings = await ledger.take(ticket.id, [claim.hold for claim in ticket.claims])
-        self._note(ticket, ticket.claims, [reading.spent for reading in ticket.readings])
-        if any(reading.wait for reading in ticket.readings):
-            self._open.remove(ticket)
+        for claim, reading in zip(ticket.claims, ticket.readings, strict=True):
+            if claim.hold.budget:
+                self._note(ticket, claim, reading.spent)
+            if reading.wait:
+                self._open.discard(ticket)
 
     async def _rebuild(self, ticket: Ticket) -> None:
         # Of a burst, only the first request asks the database.
@@ -157,13 +174,11 @@ class Limiter:
         stored = await query(_stored_spends, accounts) if accounts else {}
         await asyncio.gather(*[self._ledger.raise_spend(m, max(stored[m], a.spent)) for m, a in accounts.items()])
 
-    def _note(self, ticket: Ticket, claims: list[Claim], spends: Iterable[int]) -> None:
-        for claim, spend in zip(claims, spends, strict=True):
-            if claim.hold.budget and claim.limits.budget:
-                meter = claim.hold.meter
-                account = self._accounts.get(meter) or Account(claim.limits.budget, ticket.at)
-                account.spent, account.used = max(account.spent, spend), time.monotonic()
-                self._accounts[meter] = account
+    def _note(self, ticket: Ticket, claim: Claim, spend: int) -> None:
+        assert claim.limits.budget
+        meter = claim.hold.meter
+        account = self._accounts[meter] = self._accounts.get(meter) or Account(claim.limits.budget, ticket.at)
+        account.spent, account.used = max(account.spent, spend), time.monotonic()
 
 
 def _stored_spends(accounts: dict[str, Account]) -> dict[str, int]:

@@ -9,6 +9,9 @@ from protocols.failure import Failure
 from protocols.formats import Format
 
 IN_FLIGHT_RETRY_SECONDS = 1  # a request may end at any moment
+_RATES, _FACTS = ("requests", "tokens"), ("limit", "remaining", "reset")
+OPENAI_HEADERS = {kind: [f"x-ratelimit-{fact}-{kind}" for fact in _FACTS] for kind in _RATES}
+ANTHROPIC_HEADERS = {kind: [f"anthropic-ratelimit-{kind}-{fact}" for fact in _FACTS] for kind in _RATES}
 FULL = {
     "requests": "limit of {} requests a minute is reached",
     "tokens": "limit of {} tokens a minute is reached",
@@ -43,8 +46,8 @@ def rate_limit_headers(ticket: Ticket, admitted: bool, format: Format) -> dict[s
     headers: dict[str, str] = {}
     for kind, (left, limit, seconds) in tightest.items():
         if format is Format.MESSAGES:
-            name, reset = f"anthropic-ratelimit-{kind}-{{}}", f"{ticket.at + timedelta(seconds=seconds + 1):%FT%TZ}"
+            names, reset = ANTHROPIC_HEADERS[kind], f"{ticket.at + timedelta(seconds=seconds + 1):%FT%TZ}"
         else:
-            name, reset = f"x-ratelimit-{{}}-{kind}", "1m0s" if seconds == 60 else f"{seconds}s"
-        headers |= {name.format("limit"): str(limit), name.format("remaining"): str(left), name.format("reset"): reset}
+            names, reset = OPENAI_HEADERS[kind], "1m0s" if seconds == 60 else f"{seconds}s"
+        headers[names[0]], headers[names[1]], headers[names[2]] = str(limit), str(left), reset
     return headers

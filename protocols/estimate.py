@@ -11,9 +11,9 @@ FILE_BYTES_PER_TOKEN = 100
 
 
 def input_tokens(request: Request) -> int:
-    tools = sum(len(encode([tool.name, tool.description, tool.schema])) for tool in request.tools)
-    messages = sum(_tokens(message.parts) + TOKENS_PER_MESSAGE for message in request.messages)
-    return tools // BYTES_PER_TOKEN + _tokens([*request.system]) + messages
+    tools = len(request.tools and encode([(tool.name, tool.description, tool.schema) for tool in request.tools]))
+    parts = [*request.system, *[part for message in request.messages for part in message.parts]]
+    return tools // BYTES_PER_TOKEN + _tokens(parts) + TOKENS_PER_MESSAGE * len(request.messages)
 
 
 def output_tokens(characters: int) -> int:
@@ -21,6 +21,7 @@ def output_tokens(characters: int) -> int:
 
 
 def _tokens(parts: list[Part]) -> int:
+    """Extends the list with what is inside results."""
     size = tokens = 0
     for part in parts:
         if type(part) is Text:
@@ -28,7 +29,7 @@ def _tokens(parts: list[Part]) -> int:
         elif type(part) is Call:
             size += len(part.name) + len(part.arguments)
         elif type(part) is Result:
-            tokens += _tokens(part.parts)
+            parts += part.parts
         elif type(part) is Media:
             by_size = 0 if part.kind == "image" else len(part.data or "") // FILE_BYTES_PER_TOKEN
             tokens += max(TOKENS_PER_IMAGE, by_size)

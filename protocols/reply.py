@@ -14,6 +14,7 @@ from protocols.wire import Json, as_object
 
 # "unfinished" is any other way of stopping early that the provider's own clients know how to handle.
 Reason = Literal["stop", "stop_sequence", "tools", "length", "filter", "unfinished"]
+EVENTS = ("start", "open", "delta", "close", "passing", "finish")
 
 
 class Finish(Struct):
@@ -48,11 +49,15 @@ class Sink:
 class Stage(Sink):
     """Hands on every event that it does not override."""
 
+    _handed_on: tuple[str, ...] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls._handed_on = tuple(name for name in EVENTS if getattr(cls, name) is getattr(Sink, name))
+
     def __init__(self, sink: Sink) -> None:
         self.sink = sink
-        for name in ("start", "open", "delta", "close", "passing", "finish"):
-            if getattr(type(self), name) is getattr(Sink, name):
-                setattr(self, name, getattr(sink, name))
+        for name in self._handed_on:
+            setattr(self, name, getattr(sink, name))
 
 
 class Envelope(Struct):

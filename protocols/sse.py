@@ -1,10 +1,13 @@
 """Server-sent events. Every protocol repeats the event's name inside its data, so only the data is read."""
 
+import re
+
 from protocols.failure import bad_reply
 from protocols.wire import Json, encode
 
 MAX_EVENT_BYTES = 32 * 2**20
 MAX_STRAY_LINES = 200
+_ONE_EVENT = re.compile(rb"(?:event: [\w.]++\n)?data: (\{[^\r\n]*+)\n\n").fullmatch
 
 
 class EventParser:
@@ -21,6 +24,10 @@ class EventParser:
         self._size += len(chunk)
         if self._size > MAX_EVENT_BYTES:
             raise bad_reply(f"The provider sent an event of more than {MAX_EVENT_BYTES // 2**20} MB.")
+        # Nearly every read is one whole event with one line of data.
+        if not (self._line or self._data or self._after_cr) and (match := _ONE_EVENT(chunk)):
+            self._size = 0
+            return [match[1]]
         events = []
         for line in self._lines(chunk):
             if line.startswith(b"data:"):

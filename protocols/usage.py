@@ -25,7 +25,8 @@ class Usage(Struct):
     estimated: bool = False
 
     def plausible(self) -> bool:
-        return all(type(count) is int and 0 <= count < 2**31 for count in astuple(self)[:-2])
+        counts = astuple(self)[:-2]
+        return set(map(type, counts)) == {int} and min(counts) >= 0 and max(counts) < 2**31
 
 
 def service_tier(*names: object) -> str:
