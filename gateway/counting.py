@@ -21,7 +21,8 @@ class Counting(Exchange):
     operation = "count"
 
     async def serve(self, body: Json) -> Json:
-        route, fit = self.plan(await self.order.read(body)).first()
+        request = await self.order.read(body)
+        route, fit = await self.order.work(lambda: self.plan(request).first())
         await self.tab.open_free()
         self.losses = fit.losses
         tokens = await self._providers_count(route, fit)
@@ -34,7 +35,7 @@ class Counting(Exchange):
         provider, model = fit.provider, fit.target.model
         if provider.count_request is None:
             return None
-        body = encode(provider.count_request(written(fit), model))
+        body = encode(provider.count_request(await self.order.work(lambda: written(fit)), model))
         headers = provider.headers(route.api_key or "") | fit.headers
         attempt = Attempt(self.record.model, route.provider.name, model, route.format, route.deployment.pk, 0)
         self.record.details.attempts.append(attempt)

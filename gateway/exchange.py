@@ -68,17 +68,18 @@ class Exchange:
         return await self.generate(await self.order.read(body))
 
     async def generate(self, request: Request) -> Json | None:
-        failover = self.plan(request)
+        failover = await self.order.work(lambda: self.plan(request))
         await self.admit(failover)
         await failover.run(self._call)
         return self.relay.whole if self.relay else None
 
     async def admit(self, failover: Failover) -> tuple[Route, Fitting]:
         """Once, however many calls the request comes to need."""
-        route, fit = failover.first()
+        route, fit = await self.order.work(failover.first)
         if not self._admitted:
             self._admitted = True
-            await self.tab.open(Size.of(fit.request), failover.model, self.process.snapshots.current.catalog)
+            size = await self.order.work(lambda: Size.of(fit.request))
+            await self.tab.open(size, failover.model, self.process.snapshots.current.catalog)
         return route, fit
 
     def plan(self, request: Request) -> Failover:
@@ -127,8 +128,19 @@ class Exchange:
         return failure
 
     async def settle(self) -> None:
-        record, details, relay = self.record, self.record.details, self.relay
+        record = self.record
         record.duration_ms = round((time.monotonic() - self.arrived) * 1000, 2)
+        try:
+            self._describe()
+        except Exception:  # the cost must still be recorded, and the limits released
+            log.exception("The record of request %s lacks some details.", record.id)
+        self.tab.price()
+        self.process.spool.finish(record)
+        metrics.observe(record)
+        await self.tab.close()
+
+    def _describe(self) -> None:
+        record, details, relay = self.record, self.record.details, self.relay
         details.losses = list(self.losses)
         if self._failover:
             details.routes = [reason for plan in self._failover.plans for reason in plan.reasons()]
@@ -139,10 +151,6 @@ class Exchange:
             details.finish_reason = tally.end.reason if tally.end else None
             details.unknown_events = relay.reply.reader.unknown_events
         note_end(record, self.order, relay)
-        self.tab.price()
-        self.process.spool.finish(record)
-        metrics.observe(record)
-        await self.tab.close()
 
     async def send(self, answer: Json | Failure | None) -> None:
         delivery = self.delivery

@@ -74,9 +74,9 @@ class Failover:
 
     async def _served(self, plan: Plan, call: Call) -> bool:
         again: list[tuple[Route, Failure]] = []
-        attempts = 0
-        for route, fit in islice(plan, MAX_ATTEMPTS):
-            attempts += 1
+        attempts, choices = 0, islice(plan, MAX_ATTEMPTS)
+        while choice := await self._order.work(lambda: next(choices, None)):
+            attempts, (route, fit) = attempts + 1, choice
             if (failure := await self._try(plan.model, route, fit, call)) is None:
                 return True
             again.append((route, failure))
@@ -86,7 +86,7 @@ class Failover:
                 break
             route, failure = again.pop(0)
             await asyncio.sleep(failure.retry_after or BACKOFF_SECONDS * 2**retry * random.uniform(0.5, 1))
-            if (failure := await self._try(plan.model, route, self._order.fit(route), call)) is None:
+            if (failure := await self._try(plan.model, route, await self._refitted(route), call)) is None:
                 return True
             again.append((route, failure))
         return False
@@ -102,7 +102,7 @@ class Failover:
             raise
         except Failure as failure:
             if failure.code in REFUSED and self._order.concede(fit, failure):
-                fit = self._order.fit(route)
+                fit = await self._refitted(route)
                 if not any(map(self._wishes.policy.refuses, fit.losses)):
                     return await self._try(model, route, fit, call)
             self._note_health(route, failure)
@@ -114,6 +114,9 @@ class Failover:
             return failure
         self._health.answered(deployment.pk)
         return None
+
+    async def _refitted(self, route: Route) -> Fitting:
+        return await self._order.work(lambda: self._order.fit(route))
 
     def _note_health(self, route: Route, failure: Failure) -> None:
         if failure.code in NEVER_CALLED:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
@@ -16,7 +17,19 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage(),
             "request_id": request_id.get(),
-            "exception": self.formatException(record.exc_info) if record.exc_info else None,
+            "exception": _trace(record.exc_info[1]) if record.exc_info else None,
             **getattr(record, "fields", {}),
         }
         return json.dumps({name: value for name, value in line.items() if value is not None})
+
+
+def _trace(error: BaseException | None) -> str:
+    """Where it was raised and of what type. Its message is left out, since it may quote a prompt or a key."""
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return "\n\n".join(
+        f"Traceback (most recent call last):\n{''.join(traceback.format_tb(link.__traceback__))}{type(link).__name__}"
+        for link in reversed(chain)
+    )

@@ -1,14 +1,16 @@
 """What a client asked for, read once and ready to be fitted to any route."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2s
+from typing import TypeVar
 
 from accounts.callers import Caller
 from accounts.database import DatabaseUnavailable
 from accounts.keyring import keyring
+from gateway import crowded
 from gateway.sandbox import Allowance
 from protocols import translation
 from protocols.failure import Failure, invalid
@@ -20,10 +22,12 @@ from protocols.protocol import Protocol
 from protocols.registry import PROTOCOLS
 from protocols.request import Request
 from protocols.seals import Seals, kept_ids, last_issuer, unseal
-from protocols.wire import Json
+from protocols.wire import Json, has_more_values
 from routing import kept
 from routing.catalog import Route
 from routing.planner import Wishes
+
+T = TypeVar("T")
 
 SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "x-session-id", "x-session-affinity")
 _STATE_REJECTED = re.compile(
@@ -48,20 +52,26 @@ class Order:
     seals: Seals = field(init=False)
     _kept: dict[str, str | None] = field(default_factory=dict)
     _unused: Request | None = None
+    _crowded: bool = False
     _judge: Allowance = field(default_factory=Allowance)
 
     async def read(self, body: Json) -> Request:
         """The result is for looking at, until the first fitting uses it up."""
         self.body, self.seals = body, Seals(keyring(), self.caller.tenant_id)
-        request = self._unused = translation.read(self.client, body, self.counting)
+        self._crowded = has_more_values(body, crowded.VALUES)
+        request = self._unused = await self.work(lambda: translation.read(self.client, body, self.counting))
         self.model, self.stream = self.model or request.model, (self.stream or request.stream) and not self.counting
         request.stream = self.stream
         if ids := kept_ids(request):
             self._kept = dict.fromkeys(ids)
             with suppress(DatabaseUnavailable):  # then each is a miss, which is declared
                 self._kept.update(await kept.recall(self.caller.tenant_id, ids))
-        unseal(request, self.seals, self._kept)
+        await self.work(lambda: unseal(request, self.seals, self._kept))
         return request
+
+    async def work(self, step: Callable[[], T]) -> T:
+        """For each step that goes through the whole request."""
+        return await crowded.aside(step) if self._crowded else step()
 
     def wishes(self, request: Request) -> Wishes:
         policy = self.caller.loss_policy

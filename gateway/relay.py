@@ -47,7 +47,7 @@ class Relay:
                 raise upstream.failure_of(error) from None
         except Failure as failure:
             failure.message = without_keys(failure.message, self.route.api_key)
-            message = without_quotations(failure.message, self.fit.request)
+            message = without_quotations(failure.message, self.fit.request, self.reply.said() if self.reply else ())
             self.attempt.error = Error(
                 failure.code, message, failure.param, failure.provider_type, failure.provider_code
             )
@@ -61,7 +61,7 @@ class Relay:
         reply = self.reply = Return(fit, order.seals, sink)
         path = provider.path(fit.target.model, "stream" if order.stream else "generate")
         headers = provider.headers(self.route.api_key or "") | fit.headers
-        response = await calls.send(self.route, path, headers, encode(written(fit)))
+        response = await calls.send(self.route, path, headers, await order.work(lambda: encode(written(fit))))
         try:
             self.attempt.status = response.status
             self.attempt.upstream_request_id = upstream.request_id(response)
@@ -95,8 +95,8 @@ class Relay:
                 if not response.content.at_eof() and not reply.stopped:
                     await self._await_end(response)
                 return
-            if reader.characters > upstream.MAX_REPLY_BYTES:
-                raise upstream.too_long()
+            if response.content.total_bytes > upstream.MAX_STREAM_BYTES:
+                raise upstream.too_long(upstream.MAX_STREAM_BYTES)
             if frames and reply.tally.begun:
                 if self.attempt.first_token_ms is None:
                     self.attempt.first_token_ms = self._now()

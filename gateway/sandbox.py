@@ -1,6 +1,6 @@
-"""Callers' schemas run in a child process, under caps on processor time and memory.
+"""All but the plainest of callers' schemas run in a child process, under caps on processor time and memory.
 
-The validator is native code, which nothing can interrupt, and no inspection of a schema can bound its cost.
+The validator is native code, which nothing can interrupt, and references and patterns make its cost unbounded.
 """
 
 import os
@@ -16,13 +16,13 @@ from hashlib import blake2s
 from pathlib import Path
 from typing import IO, Any
 
-from protocols.validation import fault
+from protocols.validation import TOO_COSTLY, fault, plainly_sound
 
 # A request's allowance, for all its schemas and checks together. An ordinary check takes well under a millisecond.
 SECONDS, SECONDS_PER_USE, SECONDS_PER_BYTE = 0.04, 0.0003, 0.2 / 2**20
+SECONDS_PER_PLAIN_STEP = 1e-9  # reckoned, not timed: a garbage collection here is not the schema's fault
 MEMORY_BYTES = 512 * 2**20
 MAX_REMEMBERED = 10_000
-TOO_COSTLY = "takes too much time or memory to check"
 
 _sound: set[bytes] = set()  # digests of schemas that have compiled
 _own = threading.local()  # a child for each thread, so that none waits for another's
@@ -34,10 +34,13 @@ class Allowance:
     _seconds = SECONDS
 
     def __call__(self, schema: bytes, instance: bytes | None) -> str | None:
+        self._seconds += SECONDS_PER_USE + (len(schema) + len(instance or b"")) * SECONDS_PER_BYTE
+        if self._seconds > SECONDS / 2 and plainly_sound(schema, instance):
+            self._seconds -= len(schema) * len(instance or b"") * SECONDS_PER_PLAIN_STEP
+            return None
         digest = blake2s(schema).digest()
         if instance is None and digest in _sound:
             return None
-        self._seconds += SECONDS_PER_USE + (len(schema) + len(instance or b"")) * SECONDS_PER_BYTE
         problem, spent = _ask(schema, instance, self._seconds) if self._seconds > 0 else (TOO_COSTLY, 0)
         self._seconds -= spent
         if problem is None:

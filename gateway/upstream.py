@@ -15,6 +15,7 @@ from routing.catalog import Route
 from telemetry.redaction import without_keys
 
 MAX_REPLY_BYTES = 64 * 2**20
+MAX_STREAM_BYTES = 128 * 2**20  # an event takes some 300 bytes for each token
 MAX_ERROR_BYTES = 64_000
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, aiohttp.http.HttpProcessingError)
 REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
@@ -95,8 +96,8 @@ def request_id(response: Response) -> str | None:
     return found and found[:200].encode("ascii", "replace").decode()
 
 
-def too_long() -> Failure:
-    return bad_reply(f"The provider's reply is longer than {MAX_REPLY_BYTES // 2**20} MB.")
+def too_long(limit: int = MAX_REPLY_BYTES) -> Failure:
+    return bad_reply(f"The provider's reply is longer than {limit // 2**20} MB.")
 
 
 def failure_of(error: Exception) -> Failure:

@@ -53,7 +53,8 @@ class Losses:
         return iter(self._found)
 
     def add(self, field: str, effect: Effect, reason: str, severity: Severity = "minor") -> None:
-        if len(self._found) >= MAX_LOSSES and severity == "minor":
+        # Those that can refuse a request have room of their own, so that the refusal names its field.
+        if len(self._found) >= (MAX_LOSSES if severity == "minor" else 2 * MAX_LOSSES):
             field, effect, reason = "...", "dropped", f"more than {MAX_LOSSES} losses; the rest are not listed"
         self._found[Loss(_INDEX.sub("[]", field[:MAX_FIELD_LENGTH]), effect, reason, severity)] = None
 

@@ -54,7 +54,10 @@ class ReplyReader:
         self.start(None)
         if not self.native:
             part.source = None
-        self._called |= type(part) is Call
+        if type(part) is Call:
+            self._called = True
+            if not (type(part.id) is type(part.name) is type(part.namespace or "") is str):
+                raise TypeError("a call is named by strings")
         while self._queue and (self._queue[0].ended or type(self._queue[0].part) is not Call):
             self._advance()
         block = self.blocks[key] = Block(key, part)
@@ -71,6 +74,8 @@ class ReplyReader:
 
     def add(self, block: Block, text: str, source: Json | None = None) -> None:
         if text:
+            if type(text) is not str:
+                raise TypeError("a piece of a block is a string")
             block.pieces.append(text)
             self.characters += len(text)
             if block is self._queue[0]:

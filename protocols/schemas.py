@@ -102,7 +102,8 @@ def as_parameters(schema: Json | None) -> tuple[Json, bool]:
     options: dict[str, list[Any]] = {}
     required = dict.fromkeys(_required(schema))
     for name in unions:
-        branches = [_resolved(item, schema) for item in schema[name]] if type(schema[name]) is list else []
+        listed = [_resolved(item, schema) for item in schema[name]] if type(schema[name]) is list else []
+        branches = {id(branch): branch for branch in listed}.values()  # many may name one large definition
         for branch in branches:
             for key, child in _properties(branch).items():
                 options.setdefault(key, []).append(child)

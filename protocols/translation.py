@@ -10,6 +10,7 @@ from protocols.failure import Failure, bad_reply, invalid
 from protocols.fit import cache_marks, content, settings, state, strictness, thinking, tools, turns
 from protocols.fit.fitting import Fitting
 from protocols.losses import Losses
+from protocols.parts import Call, Opaque
 from protocols.protocol import Protocol
 from protocols.provider_errors import read_error
 from protocols.reply import Sink
@@ -26,6 +27,7 @@ from protocols.validation import Judge, fault
 from protocols.wire import Json, as_object, decode
 
 MAX_TOOLS = 2000
+MAX_NAMESPACE_LENGTH = 256  # it is repeated in the name of each of its tools
 # What reading a provider's reply raises where it is not shaped as its protocol says.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 
@@ -34,6 +36,8 @@ def read(client: Protocol, body: Json, counting: bool = False) -> Request:
     request = client.read_request(body, counting)
     if len(request.tools) > MAX_TOOLS:
         raise invalid("tools", f"holds more than {MAX_TOOLS} tools")
+    if any(len(tool.namespace) > MAX_NAMESPACE_LENGTH for tool in request.tools if tool.namespace):
+        raise invalid("tools", f"holds a namespace whose name is longer than {MAX_NAMESPACE_LENGTH} characters")
     history.link(request, client.spelling["messages"], complete=not counting)
     return request
 
@@ -119,6 +123,12 @@ class Return:
             self.reader.end_of_stream()
         except MALFORMED as error:
             raise self._malformed() from error
+
+    def said(self) -> list[str]:
+        """The reply's texts and arguments so far."""
+        closed = [part for part in self.tally.parts if not isinstance(part, Opaque)]
+        texts = [part.arguments if isinstance(part, Call) else part.text for part in closed]
+        return texts + ["".join(block.pieces) for block in self.reader.blocks.values()]
 
     @property
     def stopped(self) -> bool:

@@ -1,18 +1,22 @@
 """Checking a model's JSON against the caller's schema."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 
 import jsonschema_rs
 
-from protocols.failure import invalid, violation
+from protocols.failure import Failure, invalid, violation
 from protocols.wire import Json, decode, encode
 
 MAX_CACHED_SCHEMA_BYTES = 32_000
+MAX_PLAIN_WORK = 10_000_000
+_UNBOUNDED = re.compile(rb'"(\$\w*[rR]ef|pattern\w*|unevaluated\w+|multipleOf)":')
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000, size_limit=2**20)
 
 # `fault`, or something that runs it under limits: a few bytes of schema can make it run for ever, or crash.
 Judge = Callable[[bytes, bytes | None], str | None]
+TOO_COSTLY = "takes too much time or memory to check"
 
 
 class Schema:
@@ -22,8 +26,22 @@ class Schema:
             raise invalid(path, f"does not hold a JSON Schema that can be checked: it {problem}")
 
     def check(self, text: str, subject: str) -> None:
-        if problem := self._judge(self._text, text.encode()):
+        problem = self._judge(self._text, text.encode())
+        if problem == TOO_COSTLY:
+            raise Failure(422, "schema_too_costly", f"{subject} {problem} against its schema. Simplify the schema.")
+        if problem:
             raise violation(f"{subject} {problem}.")
+
+
+def plainly_sound(schema: bytes, instance: bytes | None) -> bool:
+    """False also where finding out might be slow. A plain schema costs at most its size times the instance's."""
+    if len(schema) * max(len(instance or b""), 1000) > MAX_PLAIN_WORK or _UNBOUNDED.search(schema):
+        return False
+    try:
+        validator = _cached(schema)
+        return instance is None or validator.is_valid(decode(instance))
+    except (ValueError, jsonschema_rs.ReferencingError):
+        return False
 
 
 def fault(schema: bytes, instance: bytes | None) -> str | None:

@@ -11,6 +11,9 @@ from protocols.failure import invalid
 Json = dict[str, Any]
 
 MAX_DEPTH = 256
+MAX_VALUES = 2_000_000  # a value can take two bytes to send, and a hundred to hold
+# Each value but the first follows a comma or an opening bracket that is outside any string.
+_THOUSAND_VALUES = re.compile(rb'(?:[^",\[{]*+(?:"[^"\\]*+(?:\\.[^"\\]*+)*+"[^",\[{]*+)*+[,\[{]){1000}')
 # Escaped backslashes and whole pairs match first, so that only a lone surrogate reaches the last branch.
 _ESCAPES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
 
@@ -20,6 +23,8 @@ _decode = msgspec.json.Decoder().decode
 
 def decode(data: bytes) -> Any:
     """Raises ValueError. JavaScript clients cut strings inside a pair; the half that is left becomes U+FFFD."""
+    if len(data) > MAX_VALUES and _too_many_values(data):
+        raise ValueError(f"it holds more than {MAX_VALUES:,} values")
     try:
         try:
             return _decode(data)
@@ -39,6 +44,24 @@ def decode_body(data: bytes) -> Json:
     if len(data) > 2 * MAX_DEPTH and _too_deep(body):
         raise invalid("", f"cannot be read as JSON: it nests more than {MAX_DEPTH} levels deep")
     return body
+
+
+def _too_many_values(data: bytes) -> bool:
+    if sum(map(data.count, b",[{")) < MAX_VALUES:
+        return False
+    end = 0
+    for _ in range(MAX_VALUES // 1000):
+        if not (match := _THOUSAND_VALUES.match(data, end)):
+            return False
+        end = match.end()
+    return True
+
+
+def has_more_values(value: Any, limit: int) -> bool:
+    level = [value]
+    while limit >= 0 and (level := gc.get_referents(*level)):
+        limit -= len(level)
+    return limit < 0
 
 
 def _too_deep(value: Any) -> bool:

@@ -50,7 +50,7 @@ def _result(result: Result, answered: set[int], fit: Fitting) -> list[Part]:
             result.parts, result.source = parts, None
     if id(result.call) in answered and not fit.native:
         fit.lose("result", "approximated", "a further result for one call is sent as user text")
-        return [Text(f"More output from the {result.call.name} call:"), *result.parts]
+        return [Text(f"More output from the {result.call.name[:80]} call:"), *result.parts]
     answered.add(id(result.call))
     if result.failed and "failed" not in fit.provider.spelling:
         fit.lose("failed", "approximated", 'the result is marked with "Error:"')
@@ -64,4 +64,4 @@ def _result(result: Result, answered: set[int], fit: Fitting) -> list[Part]:
         fit.losses.add(part.field, "approximated", "a result's attachment follows in a user message")
     result.parts = [part for part in result.parts if type(part) is not Media] or [Text("The result is attached below.")]
     result.source, fit.request.untidy = None, True
-    return [result, Text(f"Attached to the result of {result.call.name}:"), *media]
+    return [result, Text(f"Attached to the result of {result.call.name[:80]}:"), *media]

@@ -18,7 +18,7 @@ def fit_reasoning(fit: Fitting, rejected: bool) -> None:
     messages = fit.request.messages
     has_sealed_state = any(type(p) is Reasoning and p.issuer == fit.issuer for m in messages for p in m.parts)
     for message in messages:
-        if message.role != "assistant":
+        if message.role != "assistant" and fit.native:
             continue
         kept = [p for p in message.parts if type(p) is not Reasoning or _returns(p, rejected, has_sealed_state, fit)]
         if len(kept) < len(message.parts):

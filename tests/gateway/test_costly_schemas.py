@@ -3,7 +3,7 @@ import json
 import pytest
 
 from chaos.schemas import COSTLY_TO_CHECK, COSTLY_TO_COMPILE, SOUND
-from gateway.sandbox import TOO_COSTLY
+from protocols.validation import TOO_COSTLY
 from tests.calls import ask, error_code
 from tests.protocols.harness import output, tools
 from tests.replies import Answer
@@ -25,7 +25,7 @@ def test_a_schema_that_is_costly_to_compile_is_refused_before_any_call(gateway, 
 
 @pytest.mark.parametrize("name", COSTLY_TO_CHECK)
 def test_an_answer_that_is_costly_to_check_fails_and_the_next_is_checked(gateway, provider, name):
-    assert outcome(gateway, provider, *COSTLY_TO_CHECK[name]) == (422, "schema_violation", True)
+    assert outcome(gateway, provider, *COSTLY_TO_CHECK[name]) == (422, "schema_too_costly", True)
     assert outcome(gateway, provider, {"type": "string"}, 1) == (422, "schema_violation", False)
 
 
