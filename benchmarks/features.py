@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 import aiohttp
 
@@ -112,8 +111,7 @@ async def deployments(provider_url: str, seconds: float) -> None:
     async def row(name: str, config: dict[str, list[dict[str, object]]], **env: str) -> None:
         with candor(config, **env) as gateway:
             result = await load.measure(gateway, load.sender(gateway, SMALL), SMALL.concurrency, seconds)
-            unrecorded = await cpu(replace(gateway, records=False), SMALL, seconds, _health_check(gateway))
-            rows.append([name, result.cpu_ms, result.p50_ms, unrecorded, round(gateway.megabytes())])
+            rows.append([name, result.cpu_ms, result.p50_ms, gateway.idle_share * 100, round(gateway.megabytes())])
 
     await row("SQLite, no limits", unlimited)
     await row("SQLite, all limits", limited)
@@ -121,15 +119,7 @@ async def deployments(provider_url: str, seconds: float) -> None:
     with servers.postgres() as postgres, servers.redis() as redis:
         await row("Postgres and Redis, no limits", unlimited, **cluster.joining(postgres.new_database(), redis))
         await row("Postgres and Redis, all limits", limited, **cluster.joining(postgres.new_database(), redis))
-    table(["Small request, translated", "Gateway's CPU ms", "p50 ms", "/healthz CPU ms", "MB"], rows)
-
-
-def _health_check(gateway: Gateway) -> load.Once:
-    async def once(session: aiohttp.ClientSession) -> float:
-        await (await session.get(f"{gateway.url}/healthz")).read()
-        return 0
-
-    return once
+    table(["Small request, translated", "Gateway's CPU ms", "p50 ms", "Idle, % of a core", "MB"], rows)
 
 
 async def operation(provider_url: str, seconds: float) -> None:

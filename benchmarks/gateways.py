@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from benchmarks.work import Work
 from tests import calls, servers
 
+IDLE_SECONDS = 10
 CORES = sorted(os.sched_getaffinity(0))
 UPSTREAM_MODELS = {
     "chat": "gpt-4.1",
@@ -35,6 +37,7 @@ class Gateway:
     pid: int | None = None  # None for the provider itself
     provider_url: str = ""
     records: bool = False
+    idle_share: float = 0  # of a core. Waiting for the jobs to catch up is not charged with it.
 
     def address(self, work: Work) -> tuple[str, bytes, dict[str, str]]:
         headers = {"authorization": f"Bearer {calls.KEY}", "content-type": "application/json"}
@@ -100,4 +103,9 @@ def configuration(provider_url: str, limits: bool = True) -> dict[str, list[dict
 @contextmanager
 def candor(config: dict[str, list[dict[str, object]]], name: str = "candor", **env: str) -> Iterator[Gateway]:
     with servers.serve(config, env=env) as served:
-        yield Gateway(name, served.url, served.process.pid, records=True)
+        gateway = Gateway(name, served.url, served.process.pid, records=True)
+        time.sleep(1)
+        before = gateway.cpu_seconds()
+        time.sleep(IDLE_SECONDS)
+        gateway.idle_share = (gateway.cpu_seconds() - before) / IDLE_SECONDS
+        yield gateway

@@ -14,6 +14,7 @@ from benchmarks.work import Work
 WARM_UP_SECONDS = 1
 # Long enough for Candor to store the records, roll them up and review them, all of which counts as its cost.
 SETTLE_SECONDS = 11
+STORE_SECONDS = 0.7  # enough only to store them
 
 Once = Callable[[aiohttp.ClientSession], Awaitable[float]]  # returns the seconds to the first token
 
@@ -63,18 +64,15 @@ async def repeat(once: Once, concurrency: int, seconds: float) -> list[tuple[flo
 
 
 async def measure(gateway: Gateway, once: Once, concurrency: int, seconds: float, settle: bool = True) -> Result:
-    """Latency is taken one request at a time, and CPU under load. The CPU of the warm-up is left out only for peers."""
-    before = gateway.cpu_seconds()
-    count = len(await repeat(once, concurrency, WARM_UP_SECONDS))
-    if not gateway.records:
-        before, count = gateway.cpu_seconds(), 0
-    count += len(await repeat(once, concurrency, seconds))
-    if gateway.records:
-        await asyncio.sleep(SETTLE_SECONDS if settle else 0.7)
-    cpu = (gateway.cpu_seconds() - before) / count
+    """Latency is taken one request at a time, and CPU under load."""
+    wait = (SETTLE_SECONDS if settle else STORE_SECONDS) if gateway.records else 0
+    await repeat(once, concurrency, WARM_UP_SECONDS)
     alone = await repeat(once, 1, seconds / 2) if settle else [(0, 0)]
-    if gateway.records and settle:
-        await asyncio.sleep(SETTLE_SECONDS)
+    await asyncio.sleep(wait)
+    before = gateway.cpu_seconds()
+    count = len(await repeat(once, concurrency, seconds))
+    await asyncio.sleep(wait)
+    cpu = (gateway.cpu_seconds() - before - gateway.idle_share * wait) / count
     wholes = sorted(whole for whole, _ in alone)
     first_token = statistics.median(first for _, first in alone)
     return Result(

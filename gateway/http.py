@@ -65,6 +65,7 @@ class Http:
     def stop_watching(self) -> None:
         if self._watcher:
             self._watcher.cancel()
+            self._watcher = None
 
     async def _body(self) -> bytes:
         declared = self.headers.get("content-length", "")

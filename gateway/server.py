@@ -1,6 +1,7 @@
 """The ASGI application. Model endpoints go straight to their views; everything else goes to Django."""
 
 import asyncio
+import gc
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -54,6 +55,9 @@ async def _started() -> Process:
         await query(insist_on_being_alone)
     process = Process()
     await process.start()
+    # What start-up made lives for good, and a long history is thousands of objects that all die with their request.
+    gc.freeze()
+    gc.set_threshold(20_000)
     return process
 
 
