@@ -37,7 +37,8 @@ class Submission(Exchange):
 
     async def serve(self, body: Json) -> Json | None:
         order = self.order
-        self.losses = self.plan(await order.read(body)).first()[1].losses
+        request = await order.read(body)
+        self.losses = self.plan(await order.reread() if order.take_trigger() else request).first()[1].losses
         if not order.caller.allow_storage:
             raise storage_forbidden("background")
         if not order.stores:

@@ -1,5 +1,6 @@
 """Compaction for models whose provider has none: the model summarises a transcript, and Candor seals the summary."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterator
 
 from protocols.failure import Failure, bad_reply
@@ -8,7 +9,9 @@ from protocols.request import Request
 from protocols.seals import SUMMARY, Contents, Seals
 from protocols.wire import Json
 
+TRIGGER = "compaction_trigger"
 MAX_HALVINGS = 4
+_SUMMARY_ID = re.compile(r"cmp_[0-9a-f]{32}_0")
 INSTRUCTIONS = (
     "You are given the transcript of a conversation between a user and an assistant. Write a summary from which the "
     "assistant can carry on without the transcript. Keep the user's goals and constraints, the decisions made, what "
@@ -24,6 +27,12 @@ def is_instruction(item: Json) -> bool:
 
 def is_prompt(item: Json) -> bool:
     return item.get("role") == "user"
+
+
+def since_last_summary(items: list[Json]) -> list[Json]:
+    """A conversation keeps all of its items. The model gets the summary in place of those that it stands for."""
+    last = max((place for place, item in enumerate(items) if _SUMMARY_ID.fullmatch(str(item.get("id")))), default=0)
+    return [*filter(is_instruction, items[:last]), *items[last:]]
 
 
 def split_for_retry(items: list[Json]) -> tuple[list[Json], list[Json]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from accounts.callers import Caller
 from accounts.database import query
 from gateway.order import Order
+from gateway.responses.compaction import TRIGGER, since_last_summary
 from protocols.failure import Failure, invalid
 from protocols.fit.fitting import Fitting
 from protocols.request import Request
@@ -52,6 +53,13 @@ class ResponsesOrder(Order):
             body["input"] = self.history + self.input
         return await Order.read(self, body)
 
+    def take_trigger(self) -> Json | None:
+        """Removes the item that asks for compaction, if the input ends with one."""
+        if not self.input or self.input[-1].get("type") != TRIGGER:
+            return None
+        *self.input, trigger = self.input
+        return trigger
+
     def echo(self) -> Json:
         conversation = self.conversation and {"id": self.conversation}
         return self.asked | {"store": self.stores, "conversation": conversation}
@@ -69,7 +77,8 @@ class ResponsesOrder(Order):
             # A provider stores a turn only where that lets it continue, since its copy must be deleted with ours.
             keeps = holds and self.stores and not self.conversation
             fit.request.body = fit.request.body | {"store": keeps}
-        if parent and holds and parent.upstream_id and parent.issuer == route.issuer and not self.forgotten:
+        continues = holds and not (self.forgotten or self.counting)
+        if parent and continues and parent.upstream_id and parent.issuer == route.issuer:
             self._continue_upstream(fit, parent.upstream_id)
         elif self.history:
             self._replay(fit)
@@ -113,7 +122,8 @@ class ResponsesOrder(Order):
             self.conversation = str(conversation.get("id") if type(conversation) is dict else conversation)
             if not self.caller.allow_storage:
                 raise storage_forbidden("conversation")
-            return for_replay(await query(conversations.all_items, self.caller.tenant_id, self.conversation))
+            items = await query(conversations.all_items, self.caller.tenant_id, self.conversation)
+            return for_replay(since_last_summary(items))
         if not previous:
             return []
         if remembered := self.unstored.get(previous):

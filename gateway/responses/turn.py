@@ -24,8 +24,6 @@ from routing.catalog import Route, ServedModel
 from routing.stored import conversations, responses
 from routing.stored.responses import Turn
 
-TRIGGER = "compaction_trigger"
-
 
 class ResponsesTurn(Exchange):
     order: ResponsesOrder
@@ -42,8 +40,8 @@ class ResponsesTurn(Exchange):
         return None if order.stream else response
 
     async def respond(self, request: Request) -> Json:
-        given = self.order.input
-        return await (self._compact() if given and given[-1].get("type") == TRIGGER else self._generate(request))
+        trigger = self.order.take_trigger()
+        return await (self._compact(trigger) if trigger else self._generate(request))
 
     async def _resolved(self, body: Json) -> Request:
         try:
@@ -69,7 +67,8 @@ class ResponsesTurn(Exchange):
             ):
                 raise
         summary = await self._summarised(older)
-        self._restart_chain([*filter(compaction.is_instruction, items), summary, *kept])
+        own = [item for item in order.input if not (kept and item is kept[0])]
+        self._restart_chain([*filter(compaction.is_instruction, items), summary, *kept], [*own, summary, *kept])
         order.compacted = True
         return await self._answered(await order.reread())
 
@@ -82,10 +81,9 @@ class ResponsesTurn(Exchange):
                 self.record.details.continuation = "sticky" if sticky else "replay"
         return whole or self._writer.response
 
-    async def _compact(self) -> Json:
+    async def _compact(self, trigger: Json) -> Json:
         order = self.order
-        trigger, order.input = order.input[-1], order.input[:-1]
-        items = order.history + order.input
+        own, items = order.input, order.history + order.input
         route, fit = await self.admit(self.plan(await order.reread()))
         natively = fit.native and route.capabilities.stored_state
         if natively:
@@ -98,9 +96,8 @@ class ResponsesTurn(Exchange):
             self.losses.add("input[].compaction_trigger", "emulated", "the model writes a summary, which Candor seals")
             response = self.answer_with([await self._summarised(items)])
         # A provider's own compaction expects the user's messages to stay beside it.
-        self._restart_chain(
-            [item for item in items if compaction.is_instruction(item) or (natively and compaction.is_prompt(item))]
-        )
+        kept = [item for item in items if compaction.is_instruction(item) or (natively and compaction.is_prompt(item))]
+        self._restart_chain(kept, own)
         return response
 
     async def _summarised(self, items: list[Json]) -> Json:
@@ -133,10 +130,10 @@ class ResponsesTurn(Exchange):
         await failover.run(call)
         return "".join(said)
 
-    def _restart_chain(self, items: list[Json]) -> None:
+    def _restart_chain(self, items: list[Json], added: list[Json]) -> None:
         """The compacted history stands for all earlier turns, so this turn needs none of them."""
         order = self.order
-        self._added = identified([item for item in order.input if item.get("type") != TRIGGER], self.record.id)
+        self._added = identified(added, self.record.id)
         order.history, order.input, order.parent = [], items, None
 
     def answer_with(self, items: list[Json]) -> Json:
@@ -197,7 +194,7 @@ class Compacting(ResponsesTurn):
         given = body.get("input")
         if type(given) in (str, list, type(None)):
             body = without(body, "stream", "conversation") | {
-                "input": [*as_items(given), {"type": TRIGGER}],
+                "input": [*as_items(given), {"type": compaction.TRIGGER}],
                 "store": False,
             }
         response = await super().serve(body)

@@ -57,7 +57,7 @@ def append(tenant_id: int, id: str, items: list[Json]) -> None:
     """Every item has an ID. Using a conversation renews its lifetime."""
     conversation = _found(tenant_id, id)
     rows = [
-        ConversationItem(conversation=conversation, item_id=str(item["id"])[:200], content=packed(item, tenant_id))
+        ConversationItem(conversation=conversation, item_id=_indexed(item), content=packed(item, tenant_id))
         for item in items
     ]
     size = sum(len(row.content) for row in rows)
@@ -66,6 +66,10 @@ def append(tenant_id: int, id: str, items: list[Json]) -> None:
     # This also locks the row, so that two turns' items do not interleave.
     Conversation.objects.filter(pk=id).update(size=F("size") + size, expires_at=expiry())
     ConversationItem.objects.bulk_create(rows)
+
+
+def _indexed(item: Json) -> str:
+    return str(item["id"])[:200].replace("\0", "")  # Postgres takes no NUL in text
 
 
 def all_items(tenant_id: int, id: str) -> list[Json]:
