@@ -17,6 +17,7 @@ class Capabilities(Struct, frozen=True, forbid_unknown_fields=True):
     media_in_results: bool = True
     late_instructions: bool | None = None  # unknown: kept on a native route, else sent as user text
     prefill: bool = True
+    user_after_results: bool = True  # a user's turn may come straight after tool results
 
     # Tools and output
     tools: bool = True
@@ -28,6 +29,7 @@ class Capabilities(Struct, frozen=True, forbid_unknown_fields=True):
     parallel_switch: bool = True
     output_schema: bool = True
     json_mode: bool = True
+    output_with_tools: bool = True  # a schema or JSON mode, in a request that has tools
     stop: bool = True
     sampling: Literal["always", "without_reasoning", "never"] = "always"
     temperature_with_top_p: bool = True

@@ -88,7 +88,7 @@
 # Google
 - model: 'gemini-[12]'
   formats: [gemini_generate_content]
-  capabilities: {reasoning: none, call_signatures: false, media_in_results: false}
+  capabilities: {reasoning: none, call_signatures: false, media_in_results: false, output_with_tools: false}
 - model: 'gemini-2\.5'
   formats: [gemini_generate_content]
   capabilities: {reasoning: budget, efforts: [], max_reasoning_budget: 24576}

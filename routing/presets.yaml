@@ -172,6 +172,7 @@ mistral:
     tool_forms: false
     call_ids: nine_alphanumerics
     reasoning_in_content: true
+    user_after_results: false
     developer_role: false
     late_instructions: false
     rejected_fields:

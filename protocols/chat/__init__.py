@@ -52,4 +52,5 @@ CHAT = Protocol(
     call_id=re.compile(r"[\x21-\x7e]{1,40}"),
     usual_reasoning="effort",
     max_stop_sequences=4,
+    min_output_tokens=1,
 )

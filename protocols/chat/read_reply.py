@@ -14,9 +14,11 @@ TEXT_FIELDS = ("reasoning_content", "reasoning", "content", "refusal")
 READ_FIELDS = ("role", "tool_calls", *TEXT_FIELDS)
 REASONS: dict[str, Reason] = {
     "length": "length",
+    "max_tokens": "length",
     "model_length": "length",
     "model_context_window_exceeded": "length",
     "content_filter": "filter",
+    "sensitive": "filter",
 }
 FAILED = ("error", "abort", "network_error", "insufficient_system_resource")
 
@@ -82,6 +84,8 @@ class ChatReader(ReplyReader):
             flatten_content(delta)
         if details := delta.get("reasoning_details"):
             self._add_details(details)
+        if not self.native and (delta.get("images") or delta.get("audio")):
+            self.lost_blocks += 1
         for name in TEXT_FIELDS:
             # Some servers repeat their reasoning under both names.
             if (text := delta.get(name)) and not (name == "reasoning" and delta.get("reasoning_content")):

@@ -13,6 +13,7 @@ from protocols.fields import (
     account_for,
     at_least,
     kind_of,
+    note_held_ids,
     one_of,
     opaque,
     strings,
@@ -170,6 +171,7 @@ def _chosen_name(choice: Any, path: str) -> str:
 def _tool(source: Any, path: str, request: Request) -> Tool:
     kind = kind_of(source, path, "function")
     if kind not in ("function", "custom"):
+        note_held_ids(source, path, request)
         return Tool(kind, path, kind="hosted", source=source)
     TOOL.read(source, path, request)
     inner = (FUNCTION if kind == "function" else CUSTOM).read(source.get(kind), f"{path}.{kind}", request)

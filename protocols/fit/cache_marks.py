@@ -27,8 +27,18 @@ def fit_cache_marks(fit: Fitting) -> None:
             holder.cache = MARK
             if cache.get("ttl"):
                 fit.losses.add(f"{field}.ttl", "approximated", "the provider's usual lifetime applies")
+    if target is Format.MESSAGES and marked:
+        _lift_out_of_results(fit)
     if target is Format.MESSAGES and not marked and fit.can.caching and fit.can.automatic_cache_marks:
         _add_marks(fit)
+
+
+def _lift_out_of_results(fit: Fitting) -> None:
+    """Anthropic refuses a mark on a result's content."""
+    for result in (part for message in fit.request.messages for part in message.parts if type(part) is Result):
+        for inner in result.parts:
+            if isinstance(inner, Text | Media) and inner.cache:
+                result.cache, inner.cache = inner.cache, None
 
 
 def _add_marks(fit: Fitting) -> None:

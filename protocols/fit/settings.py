@@ -91,7 +91,7 @@ def _fit_stop(fit: Fitting) -> None:
         )
     # Anthropic refuses a stop sequence that is only white space.
     refused = len(stop) > fit.provider.max_stop_sequences or (
-        fit.provider.format is Format.MESSAGES and any(map(str.isspace, stop))
+        fit.provider.format is Format.MESSAGES and not all(map(str.strip, stop))
     )
     if not fit.can.stop or (refused and not fit.native):
         fit.lose("stop", "emulated", "Candor ends the text at the first stop sequence")

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from protocols import schemas
 from protocols.fit.fitting import Fitting
 from protocols.formats import Format
-from protocols.parts import Text
+from protocols.parts import Text, text_of
 from protocols.validation import Schema
 from protocols.wire import Json, as_text
 
@@ -35,28 +35,35 @@ def fit_output(fit: Fitting) -> None:
     output = settings.output
     if output is None:
         return
+    usable = fit.can.output_with_tools or not fit.request.tools
+    if output.description and fit.provider.format not in (Format.CHAT, Format.RESPONSES):
+        fit.losses.add(f"{fit.client.spelling['output']}.description", "dropped", "the provider takes no description")
     if output.schema is None:
-        if not fit.can.json_mode:
+        if not (usable and fit.can.json_mode):
             _ask_in_words("Answer with one JSON object and nothing else.", fit)
             fit.promises.output = Schema({"type": "object"}, "", fit.judge)
-        elif (
-            not fit.native
-            and fit.provider.format in (Format.CHAT, Format.RESPONSES)
-            and fit.client.format is Format.GEMINI
-        ):
-            fit.instruct("Answer in JSON.")  # OpenAI's JSON mode refuses a conversation that never says so
+        elif not fit.native and _must_say_json(fit):
+            fit.instruct("Answer in JSON.")
         return
     fit.promises.output = Schema(output.schema, fit.client.spelling["output"], fit.judge)
-    if fit.can.output_schema and (fit.native or (not output.strict and fit.provider.format is not Format.MESSAGES)):
+    usable &= fit.can.output_schema
+    if usable and (fit.native or (not output.strict and fit.provider.format is not Format.MESSAGES)):
         return
-    strict = _strict(output.schema, "output", list(ANTHROPIC_ALLOWANCE), fit) if fit.can.output_schema else None
+    strict = _strict(output.schema, "output", list(ANTHROPIC_ALLOWANCE), fit) if usable else None
     if strict is not None:
         settings.output = replace(output, schema=strict)
-    elif fit.can.output_schema and fit.provider.format is not Format.MESSAGES and output.schema.get("type") == "object":
+    elif usable and fit.provider.format is not Format.MESSAGES and output.schema.get("type") == "object":
         settings.output = replace(output, strict=False)
         fit.lose("output", "emulated", CHECKED)
     else:
         _ask_in_words(f"Answer with JSON that fits this schema, and nothing else:\n{as_text(output.schema)}", fit)
+
+
+def _must_say_json(fit: Fitting) -> bool:
+    """OpenAI's JSON mode refuses a conversation that never says the word. Responses looks only in its input."""
+    if fit.provider.format is Format.RESPONSES:
+        return not any("json" in text_of(message.parts).lower() for message in fit.request.messages)
+    return fit.provider.format is Format.CHAT and fit.client.format is Format.GEMINI
 
 
 def _ask_in_words(instruction: str, fit: Fitting) -> None:

@@ -27,6 +27,8 @@ def key_of(named: Tool | Call | ToolMention) -> tuple[str | None, str]:
 
 def fit_tools(fit: Fitting) -> None:
     request = fit.request
+    if not (request.tools or fit.native) and request.settings.choice == Choice("required"):
+        raise invalid(fit.client.spelling["choice"], "requires a call, but there are no tools")
     for tool in request.tools:
         if tool.strict and tool.schema:
             fit.promises.arguments[key_of(tool)] = Schema(tool.schema, tool.field, fit.judge)

@@ -6,7 +6,7 @@ from protocols.failure import invalid
 from protocols.fit.fitting import Fitting
 from protocols.formats import Format
 from protocols.history import arranged
-from protocols.parts import Call, Reasoning, Text
+from protocols.parts import Call, Media, Reasoning, Text
 from protocols.request import Message
 
 
@@ -14,13 +14,17 @@ def hoist_instructions(fit: Fitting) -> None:
     """Those before the first turn hold for the whole conversation. No later one is ever moved."""
     request = fit.request
     first = next((i for i, message in enumerate(request.messages) if message.role != "instruction"), 0)
-    request.system += [part for message in request.messages[:first] for part in message.parts if type(part) is Text]
-    request.system = [text for text in request.system if text.text.strip()]
+    parts = [*request.system, *(part for message in request.messages[:first] for part in message.parts)]
+    request.system = [part for part in parts if type(part) is Text and part.text.strip()]
+    for part in parts:
+        if type(part) is Media:
+            fit.losses.add(part.field, "dropped", "the provider's instructions hold only text", "breaking")
     del request.messages[:first]
 
 
 def arrange_turns(fit: Fitting) -> None:
     request = fit.request
+    ends_with_answer = bool(request.messages) and request.messages[-1].role == "assistant"
     if not fit.native or fit.can.late_instructions is False:
         request.messages = _in_scope(request.messages)
     # Responses items stand on their own, so its providers take them in any order.
@@ -29,12 +33,13 @@ def arrange_turns(fit: Fitting) -> None:
     ):
         request.messages = arranged(request.messages)
         for message in request.messages:
-            if message.role == "assistant" and len(message.parts) > 1:
+            if message.role == "assistant" and (len(message.parts) > 1 or type(message.parts[0]) is Reasoning):
                 _tidy_answer(message, fit)
+        request.messages = [message for message in request.messages if _says_something(message, fit)]
     if not request.messages and not (fit.provider.format is Format.RESPONSES and (request.system or fit.native)):
         raise invalid(fit.client.spelling["messages"], "must hold something to answer")
     if request.messages and request.messages[-1].role == "assistant":
-        _fit_prefill(fit)
+        _fit_final_answer(fit, is_prefill=ends_with_answer and fit.client.format is not Format.RESPONSES)
 
 
 def _in_scope(messages: list[Message]) -> list[Message]:
@@ -52,12 +57,29 @@ def _tidy_answer(message: Message, fit: Fitting) -> None:
             parts += [Text("".join([part.text for part in run if type(part) is Text]))] if is_text else run
     if fit.client.state_slot != "reasoning" and fit.provider.state_slot == "reasoning":
         parts = sorted(parts, key=lambda part: type(part) is not Reasoning)  # it came back on a call
+    # A cut reply leaves this behind. Providers take reasoning only with what followed it.
+    while not fit.native and parts and type(parts[-1]) is Reasoning:
+        fit.lose("state", "dropped", "nothing followed the reasoning")
+        parts.pop()
     message.parts = parts
 
 
-def _fit_prefill(fit: Fitting) -> None:
+def _says_something(message: Message, fit: Fitting) -> bool:
+    """To Messages, white space is nothing."""
+    for part in message.parts:
+        if type(part) is not Text or not part.text.isspace() or fit.provider.format is not Format.MESSAGES:
+            return True
+    return False
+
+
+def _fit_final_answer(fit: Fitting, is_prefill: bool) -> None:
+    """Messages and Gemini continue a final assistant turn, or refuse it. OpenAI's protocols answer after it."""
     messages = fit.request.messages
-    if not fit.can.prefill and all(type(part) in (Text, Reasoning) for part in messages[-1].parts):
+    if not is_prefill:
+        if fit.provider.arguments_as_object or not fit.can.prefill:
+            fit.lose("messages", "approximated", "the history ends with the model's turn, so it is asked to continue")
+            messages.append(Message("user", [Text("Continue.")], changed=True))
+    elif not fit.can.prefill and all(type(part) in (Text, Reasoning) for part in messages[-1].parts):
         fit.lose("messages", "dropped", "the model cannot continue a final assistant turn", "breaking")
         messages.pop()
     elif fit.client.arguments_as_object and not fit.provider.arguments_as_object:
@@ -96,6 +118,17 @@ def _well_placed(messages: list[Message], i: int, fit: Fitting) -> bool:
     )
     after = next((m.role for m in messages[i + 1 : i + 50] if m.role != "instruction"), "assistant")
     return before in ("user", "tool") and after == "assistant"
+
+
+def separate_results_from_prompts(fit: Fitting) -> None:
+    """For a provider that refuses a user's turn straight after results."""
+    messages: list[Message] = []
+    for message in fit.request.messages:
+        if message.role == "user" and messages and messages[-1].role == "tool":
+            fit.lose("messages", "approximated", "a word from the model is put between results and the user's turn")
+            messages.append(Message("assistant", [Text("Noted.")], changed=True))
+        messages.append(message)
+    fit.request.messages = messages
 
 
 def current_turn(messages: list[Message]) -> list[Message]:

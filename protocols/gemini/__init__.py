@@ -54,5 +54,6 @@ GEMINI = Protocol(
     call_id=re.compile(r"[\x21-\x7e]{0,128}"),
     usual_reasoning="budget",
     max_stop_sequences=5,
+    min_output_tokens=1,
     arguments_as_object=True,
 )

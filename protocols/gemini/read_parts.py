@@ -1,6 +1,7 @@
 import re
 from typing import Any
 
+from protocols.failure import invalid
 from protocols.fields import ANYTHING, BREAKING, DROPPED, HELD, account_for, one_of, opaque
 from protocols.gemini.spelling import CamelFields, listed
 from protocols.parts import Call, Media, Opaque, Part, Reasoning, Result, Text
@@ -31,11 +32,12 @@ RESPONSE = CamelFields(
     "name", id=str, name=str, response=ANYTHING, parts=list, willContinue=DROPPED, scheduling=DROPPED
 )
 ROLES: dict[str, Role] = {"user": "user", "model": "assistant", "function": "user", "tool": "user"}
+CONTENTS = ("text", "inlineData", "fileData", "functionCall", "functionResponse")
 HOSTED_WORK = frozenset({"executableCode", "codeExecutionResult", "toolCall", "toolResponse"})
 # What clients send where they have no signature, plain and as base64.
 PLACEHOLDER = "skip_thought_signature_validator"
 _PLACEHOLDERS = re.compile(r"skip_thought_signature_validator|context_engineering_is|c2tpcF90aG91Z2h0|Y29udGV4dF9lbmdp")
-_PUBLIC_URL = re.compile(r"https?://(?![^/]*googleapis\.com)", re.IGNORECASE)
+_PUBLIC_URL = re.compile(r"https?://(?![^/]*(googleapis|cloud\.google)\.com)", re.IGNORECASE)
 
 
 def read_content(source: Any, path: str, request: Request) -> Message:
@@ -43,7 +45,7 @@ def read_content(source: Any, path: str, request: Request) -> Message:
     role = one_of((source.get("role") or "user").lower(), ROLES, f"{path}.role")
     parts: list[Part] = []
     for i, given in enumerate(listed(source.get("parts"))):
-        part = PART.read(given, f"{path}.parts[{i}]", request)
+        part = _one_part(given, f"{path}.parts[{i}]", request)
         signature = part.get("thoughtSignature")
         # A signature is read as a piece of reasoning that stands just before the part which holds it.
         if signature and not _PLACEHOLDERS.match(signature):
@@ -51,6 +53,13 @@ def read_content(source: Any, path: str, request: Request) -> Message:
             part = {name: value for name, value in part.items() if name != "thoughtSignature"}
         parts.append(_part(part, f"{path}.parts[{i}]", request))
     return Message(role, parts, source)
+
+
+def _one_part(source: Any, path: str, request: Request) -> Json:
+    part = PART.read(source, path, request)
+    if len(part) > 1 and sum([part.get(name) is not None for name in CONTENTS]) > 1:
+        raise invalid(path, f"must hold only one of {', '.join(CONTENTS)}")
+    return part
 
 
 def _part(source: Json, path: str, request: Request) -> Part:
@@ -90,5 +99,5 @@ def _result(source: Json, path: str, request: Request) -> Result:
         [response] = response.values()
     parts: list[Part] = [Text(response if type(response) is str else as_text(response))]
     for i, part in enumerate(given.get("parts") or ()):
-        parts.append(_media(PART.read(part, f"{path}.parts[{i}]", request), f"{path}.parts[{i}]", request))
+        parts.append(_media(_one_part(part, f"{path}.parts[{i}]", request), f"{path}.parts[{i}]", request))
     return Result(Call(given.get("id") or "", given["name"]), parts, failed, source)

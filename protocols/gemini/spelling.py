@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 from typing import Any
 
+from protocols.failure import invalid
 from protocols.fields import Fields
 from protocols.request import Request
 from protocols.wire import Json
@@ -29,5 +30,7 @@ class CamelFields(Fields):
 
     def read(self, value: Any, path: str, request: Request) -> Json:
         if type(value) is dict and not self._snake.keys().isdisjoint(value):
-            value = {self._snake.get(name, name): item for name, item in value.items()}
+            given, value = value, {self._snake.get(name, name): item for name, item in value.items()}
+            if len(value) < len(given):
+                raise invalid(path, "gives one field in both spellings")
         return super().read(value, path, request)

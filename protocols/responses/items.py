@@ -50,11 +50,11 @@ def _identified(item: Json, name: str) -> Json:
 
 def for_replay(items: list[Json]) -> list[Json]:
     """Without the IDs, which mean something only to whoever made them, and without a call that the limit cut."""
-    answered = {item.get("call_id") for item in items if str(item.get("type")).endswith("_output")}
+    answered = {str(item.get("call_id")) for item in items if str(item.get("type")).endswith("_output")}
     return [
         without(item, "id") if "id" in item and item.get("type", "message") in SELF_CONTAINED else item
         for item in items
-        if not (item.get("status") == "incomplete" and "call_id" in item and item["call_id"] not in answered)
+        if not (item.get("status") == "incomplete" and "call_id" in item and str(item["call_id"]) not in answered)
     ]
 
 

@@ -3,11 +3,11 @@ from typing import Any
 
 from protocols import openai
 from protocols.failure import invalid
-from protocols.fields import ANYTHING, DROPPED, HELD, Fields, kind_of, one_of, opaque
+from protocols.fields import ANYTHING, BREAKING, DROPPED, HELD, Fields, kind_of, note_held_ids, one_of, opaque
 from protocols.parts import Call, Media, Opaque, Part, Reasoning, Result, Text, ToolMention
 from protocols.request import Message, Request, Role
 from protocols.responses.read_tools import read_tools
-from protocols.wire import Json, as_text, present
+from protocols.wire import Json, as_text, present, without
 
 # These describe an item of an earlier reply and ask for nothing.
 _ITEM: dict[str, Any] = {"type": str, "id": str, "status": str, "created_by": str}
@@ -21,7 +21,7 @@ SEARCH_CALL = Fields("call_id", call_id=str, execution=str, arguments=ANYTHING, 
 OUTPUT = Fields("call_id", "output", output=(str, list), **_CALL)
 SEARCH_OUTPUT = Fields("call_id", "tools", call_id=str, execution=str, tools=list, **_ITEM)
 MORE_TOOLS = Fields("tools", role=str, tools=list, **_ITEM)
-UPDATE = Fields(reasoning=dict, text=DROPPED, tools=DROPPED, **_ITEM)
+UPDATE = Fields(reasoning=dict, text=dict, tools=BREAKING, **_ITEM)
 _PART: dict[str, Any] = {"type": str, "prompt_cache_breakpoint": dict}
 TEXT = Fields("text", text=str, annotations=ANYTHING, logprobs=ANYTHING, parsed=ANYTHING, **_PART)
 REFUSAL = Fields("refusal", refusal=str, **_PART)
@@ -37,8 +37,10 @@ def read_item(source: Any, path: str, request: Request) -> Message:
     kind = kind_of(source, path, "message" if type(source) is dict and source.keys() != {"id"} else "item_reference")
     if kind == "item_reference":
         raise invalid(f"{path}.id", "must be the ID of a stored item")
-    if kind in READERS and source.get("execution") != "server":
+    if kind in READERS and not (kind.startswith("tool_search") and source.get("execution") == "server"):
         return READERS[kind](source, path, request)
+    if kind == "image_generation_call" and not source.get("result"):
+        request.held.append(f"{path}.id")  # the provider finds the image by it
     if kind.startswith(HOSTED_ITEMS):
         return Message("assistant", [opaque(source, kind, path, request, "minor")], source)
     return Message("assistant" if kind.endswith("_call") else "user", [opaque(source, kind, path, request)], source)
@@ -56,7 +58,9 @@ def _reasoning(source: Json, path: str, request: Request) -> Message:
     token = source.get("encrypted_content") or None
     if not token and not source.get("content"):
         return Message("assistant", [Reasoning(issuer="")], source)  # only its ID, which may be another tenant's
-    return Message("assistant", [Reasoning("", token, state | present(encrypted_content=token), source)], source)
+    if not token:
+        return Message("assistant", [Reasoning(state=state, source=without(source, "id"))], source, changed=True)
+    return Message("assistant", [Reasoning("", token, state | {"encrypted_content": token}, source)], source)
 
 
 def _compaction(source: Json, path: str, request: Request) -> Message:
@@ -101,6 +105,7 @@ def _more_tools(source: Json, path: str, request: Request) -> Message:
 
 
 def _update(source: Json, path: str, request: Request) -> Message:
+    note_held_ids(source.get("tools"), f"{path}.tools", request)
     return Message("instruction", [Opaque(UPDATE.read(source, path, request))], source)
 
 

@@ -20,7 +20,7 @@ from protocols.fields import (
     strings,
 )
 from protocols.parts import Text
-from protocols.request import Choice, Message, Request, Settings, Thinking
+from protocols.request import Choice, Message, Output, Request, Settings, Thinking
 from protocols.responses.read_items import read_item
 from protocols.responses.read_tools import read_tools
 from protocols.wire import Json
@@ -65,6 +65,7 @@ BODY = Fields(
     stream_options=DROPPED,
 )
 TEXT = Fields(format=dict, verbosity=str)
+UPDATED_TEXT = Fields(format=dict)
 REASONING = Fields(
     effort=str,
     summary=str,
@@ -101,9 +102,7 @@ def read_request(body: Json, counting: bool = False) -> Request:
 
 
 def _settings(body: Json, request: Request) -> Settings:
-    text, output = TEXT.read(body.get("text") or {}, "text", request), None
-    if format := text.get("format"):
-        output = openai.read_output(kind_of(format, "text.format"), format, "text.format", "text.format", request)
+    text = TEXT.read(body.get("text") or {}, "text", request)
     if body.get("user") and body.get("safety_identifier"):
         account_for(DROPPED, body["user"], "user", request)
     return Settings(
@@ -111,13 +110,17 @@ def _settings(body: Json, request: Request) -> Settings:
         temperature=body.get("temperature"),
         top_p=body.get("top_p"),
         thinking=_thinking(body.get("reasoning") or {}, "reasoning", request),
-        output=output,
+        output=_output(text["format"], "text.format", request) if text.get("format") else None,
         verbosity=text.get("verbosity"),
         choice=_choice(body.get("tool_choice"), request),
         parallel=body.get("parallel_tool_calls"),
         user=body.get("safety_identifier") or body.get("user"),
         cache_key=body.get("prompt_cache_key"),
     )
+
+
+def _output(format: Json, path: str, request: Request) -> Output | None:
+    return openai.read_output(kind_of(format, path), format, path, path, request)
 
 
 def _thinking(reasoning: Any, path: str, request: Request) -> Thinking:
@@ -127,12 +130,14 @@ def _thinking(reasoning: Any, path: str, request: Request) -> Thinking:
 
 
 def _follow_updates(request: Request) -> None:
-    """A configuration_update item changes the effort from its place onwards; the last one holds for this turn."""
+    """A configuration_update item changes settings from its place onwards; the last one holds for this turn."""
     for message in request.messages:
         if message.source and message.source.get("type") == "configuration_update":
             update = _thinking(message.source.get("reasoning") or {}, "input[].reasoning", request)
             if update.switch:
                 request.settings.thinking = replace(update, show=request.settings.thinking.show)
+            if format := UPDATED_TEXT.read(message.source.get("text") or {}, "input[].text", request).get("format"):
+                request.settings.output = _output(format, "input[].text.format", request)
 
 
 def _choice(choice: Any, request: Request) -> Choice | None:

@@ -19,7 +19,7 @@ class Checks(Stage):
         self._schema: Schema | None = None
         self._held: list[str] = []
         self._answer: list[str] = []
-        self._called = self._refused = False
+        self._called = self._refused = self._waits = False
 
     def open(self, part: ReplyPart) -> None:
         self._schema = None
@@ -44,15 +44,22 @@ class Checks(Stage):
                 self.sink.delta("".join(self._held), None)
                 self._held = []
         elif type(part) is Text:
-            self._refused |= part.refusal
+            self._refused, self._waits = self._refused or part.refusal, False
             if (part.source or {}).get("phase") != "commentary":
                 self._answer.append(part.text)
+        elif part.source and _is_step(part.source):
+            self._answer, self._waits = [], True
         self.sink.close(part)
 
     def finish(self, finish: Finish) -> None:
         if finish.reason in ("stop", "stop_sequence") and not self._refused and not self._called:
             if self._promises.call_among is not None:
                 raise violation("The model was required to call a tool, and did not.")
-            if self._promises.output:
+            if self._promises.output and not self._waits:
                 self._promises.output.check("".join(self._answer), "The answer")
         self.sink.finish(finish)
+
+
+def _is_step(source: Json) -> bool:
+    """Work on a native route that the answer is still to follow, in this reply or in the next."""
+    return bool(source.get("call_id")) or source.get("type") in ("mcp_approval_request", "compaction")
