@@ -19,7 +19,7 @@ from routing.models import Deployment, Model, Provider
 PATHS = {Format.MESSAGES: "/v1/models?limit=1000", Format.GEMINI: "/v1beta/models?pageSize=1000"}
 CONTEXT_FIELDS = (
     *("max_input_tokens", "inputTokenLimit", "context_length"),
-    *("context_window", "max_context_length", "max_model_len"),
+    *("context_window", "max_context_length", "max_model_len", "n_ctx"),
 )
 OUTPUT_FIELDS = ("max_tokens", "outputTokenLimit", "max_completion_tokens")
 DEADLINE_SECONDS = 15
@@ -59,7 +59,7 @@ async def _fetch(provider: Provider) -> bytes:
 
 
 def _listed(entry: Json) -> Listed:
-    name = entry.get("id") or entry["name"]
+    name, entry = entry.get("id") or entry["name"], (entry.get("meta") or {}) | entry
     return Listed(name.removeprefix("models/"), _limit(entry, CONTEXT_FIELDS), _limit(entry, OUTPUT_FIELDS))
 
 

@@ -30,6 +30,7 @@ class ReplyReader:
         self.finished = False
         self.unknown_events = 0
         self.lost_blocks = 0
+        self.hid_cut = False  # the provider called the reply complete, though it reached the token limit
         self.characters = 0
         self.blocks: dict[Hashable, Block] = {}
         self._queue: deque[Block] = deque()

@@ -53,6 +53,7 @@ class Turn:
     record: Record
     parts: list[ReplyPart]
     message: Json  # an unstreamed answer, as it goes back in the next request
+    hid_cut: bool  # Candor repairs this, and the probe must still report it
 
     @property
     def error(self) -> Error | None:
@@ -127,8 +128,9 @@ class Bench(Process):
         record = exchange.record
         self._purse.spent += record.cost_usd or 0
         content = decode(outlet.data)["content"] if record.state == "completed" and not record.stream else []
-        parts = exchange.relay.reply.tally.parts if exchange.relay and exchange.relay.reply else []
-        self.turns.append(Turn(record, parts, {"role": "assistant", "content": content}))
+        reply = exchange.relay.reply if exchange.relay else None
+        parts, hid_cut = (reply.tally.parts, reply.reader.hid_cut) if reply else ([], False)
+        self.turns.append(Turn(record, parts, {"role": "assistant", "content": content}, hid_cut))
         return self.turns[-1]
 
 

@@ -83,7 +83,9 @@ async def stream_ends(subject: Subject) -> Result:
     turn = await subject.ask(user("Count from 1 to 500, with commas between."), stream=True, max_tokens=FEW_TOKENS)
     if turn.error and turn.error.code in ("stream_cut", "invalid_provider_reply"):
         return failed("accepted", f"A stream that the token limit cuts does not end as it should: {turn.error.message}")
-    if answered(turn, "a stream").cut:
+    if answered(turn, "a stream").hid_cut:
+        return failed("accepted", "A stream that the token limit cuts is reported as complete. Candor corrects that.")
+    if turn.cut:
         return passed("behaviour", "A stream that the token limit cuts says so. An in-stream error cannot be provoked.")
     if not turn.usage.estimated and turn.usage.output_tokens >= FEW_TOKENS:
         return failed("accepted", "A stream reached its token limit, and was reported as complete.")

@@ -24,10 +24,10 @@ async def round_trip(subject: Subject) -> Result:
     longer = TOOL | {"description": TOOL["description"] + FILLER}
     if not turn.calls and await subject.ignores(turn, QUESTION, tools=[longer]):
         return failed("accepted", "The provider accepts tools, and does not show them to the model.", tools=False)
-    forced = await subject.ask(QUESTION, tools=[TOOL], **FORCED)
-    proven = _forced_choice(forced, calls_unforced=bool(turn.calls))
-    if not turn.calls and forced.calls and not forced.error:
-        turn, subject.coaxing = forced, FORCED
+    proven = await _forced_choice(subject)
+    if not turn.calls and proven.get("forced_choice"):
+        subject.coaxing = FORCED
+        turn = answered(await subject.ask(QUESTION, tools=[TOOL], **FORCED), "a forced choice", "accepted")
     if not turn.calls:
         return inconclusive("accepted", NO_CALL, **proven)
     subject.call, proven = turn, proven | {"tools": True}
@@ -40,12 +40,15 @@ async def round_trip(subject: Subject) -> Result:
     return inconclusive("behaviour", "It called the tool, and did not use the result.", **proven)
 
 
-def _forced_choice(turn: Turn, calls_unforced: bool) -> Json:
+async def _forced_choice(subject: Subject) -> Json:
+    temptation = user("Say hello. Do not call any tool.")
+    turn = await subject.ask(temptation, tools=[TOOL], **FORCED)
     if turn.lost("choice"):
         return {}  # Candor emulated it
     if turn.rejected or (not turn.error and not turn.calls and not turn.cut):
         return {"forced_choice": False}
-    return {"forced_choice": True} if turn.calls and not calls_unforced else {}
+    unforced = await subject.ask(temptation, tools=[TOOL])
+    return {"forced_choice": True} if turn.calls and not unforced.error and not unforced.calls else {}
 
 
 async def parallel_calls(subject: Subject) -> Result:

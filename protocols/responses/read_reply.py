@@ -169,7 +169,7 @@ class ResponsesReader(ReplyReader):
         if response["status"] == "incomplete":
             reason = REASONS.get((response.get("incomplete_details") or {}).get("reason") or "", "unfinished")
         elif self.token_limit and self.usage.output_tokens >= self.token_limit:
-            reason = "length"  # llama.cpp calls a reply complete when its limit cut it
+            reason, self.hid_cut = "length", True  # llama.cpp calls a reply complete when its limit cut it
         self.finish(reason, response)
 
 

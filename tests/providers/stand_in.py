@@ -53,7 +53,7 @@ class StandIn:
         question = [text_of(m) for m in messages if m["role"] == "user"][-1]
         if any("tool_calls" in m for m in messages):
             return Answer("It says: " + " ".join(text_of(m) for m in messages if m["role"] == "tool"))
-        if tools:
+        if tools and (body.get("tool_choice") == "required" or not (self.fault == "is shy" or "Do not" in question)):
             calls = [{"plan": plan} for plan in ("basic", "pro") if f"{plan} plan" in question] or [{"plan": "pro"}]
             if "enterprise" in question and (not tools[0]["function"].get("strict") or self.fault == "ignores strict"):
                 calls = [{"plan": "enterprise"}]

@@ -22,7 +22,7 @@ LIST = {"data": [{"id": "big-2", "context_window": 9000}, {"id": "big-1"}, {"id"
             "/v1beta/models?pageSize=1000",
             {"models": [{"name": "models/m", "inputTokenLimit": 9, "outputTokenLimit": 5}]},
         ),
-        ("minimax", "/v1/models", [{"id": "m", "context_length": 9, "max_completion_tokens": 5}]),
+        ("minimax", "/v1/models", [{"id": "m", "meta": {"n_ctx": 9}, "max_completion_tokens": 5}]),
     ],
 )
 def test_each_kind_of_list_is_read(provider, preset, path, body):

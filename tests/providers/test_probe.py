@@ -29,7 +29,7 @@ def test_a_sound_provider_passes_all_eleven_rows(provider, fault):
     steps = []
     column = probed(provider, StandIn(fault), progress=lambda done, total, label: steps.append((done, total)))
     assert len(rows(column, "passed")) == 11
-    proven = ("late_instructions", "tools", "parallel_calls", "strict_tools", "output_schema")
+    proven = ("late_instructions", "forced_choice", "tools", "parallel_calls", "strict_tools", "output_schema")
     assert column.capabilities == dict.fromkeys(proven, True)
     assert steps == [(done, 11) for done in range(12)]
     assert column.requests == len(provider.received) == sum(column.states.values())
@@ -58,6 +58,14 @@ def test_a_fault_fails_its_row_and_no_other(provider, fault, row, lacking):
     column = probed(provider, StandIn(fault))
     assert rows(column, "failed") == [row]
     assert [name for name, value in column.capabilities.items() if not value] == ([lacking] if lacking else [])
+
+
+def test_a_model_that_calls_only_when_forced_is_forced(provider):
+    assert rows(probed(provider, StandIn("is shy")), "inconclusive") == ["reasoning_state"]
+
+
+def test_a_hidden_cut_is_reported_even_where_candor_corrects_it(provider):
+    assert "stream_ends" in rows(probed(provider, Answer("1, 2, 3", output=16), Format.RESPONSES), "failed")
 
 
 def test_what_a_weak_model_cannot_do_is_inconclusive(provider):
