@@ -26,6 +26,7 @@ class Capabilities(Struct, frozen=True, forbid_unknown_fields=True):
     parallel_calls: bool = True
     strict_tools: bool = True
     forced_choice: bool = True
+    named_choice: bool = True  # a forced choice may name its tool
     parallel_switch: bool = True
     output_schema: bool = True
     json_mode: bool = True

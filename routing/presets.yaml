@@ -48,7 +48,7 @@ bedrock:
   formats: [anthropic_messages]
   lists_models: false
   embeddings: false
-  capabilities: {tools: true, parallel_calls: true, caching: true, images: true, files: true}
+  capabilities: {tools: true, tool_forms: false, parallel_calls: true, caching: true, images: true, files: true}
 
 bedrock-mantle:
   base_url: https://bedrock-mantle.{region}.api.aws
@@ -242,18 +242,18 @@ zai:
 llamacpp:
   base_url: http://localhost:8080/v1
   formats: &all_three [openai_chat_completions, openai_responses, anthropic_messages]
-  capabilities: &local {tool_forms: false, hosted_tools: false}
+  capabilities: {tool_forms: false, hosted_tools: false, named_choice: false}
 
 lmstudio:
   base_url: http://localhost:1234/v1
   formats: *all_three
-  capabilities: {tool_forms: false}
+  capabilities: {tool_forms: false, named_choice: false}
 
 ollama:
   base_url: http://localhost:11434/v1
   access: bearer
   formats: *all_three
-  capabilities: {<<: *local, forced_choice: false}
+  capabilities: {tool_forms: false, hosted_tools: false, forced_choice: false}
   by_format:
     openai_chat_completions: {rejected_fields: [max_completion_tokens, logit_bias, "n"]}
 

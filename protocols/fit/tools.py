@@ -59,6 +59,8 @@ def _pass_as_they_are(fit: Fitting) -> bool:
         for part in message.parts
     ):
         return False
+    if not can.named_choice and request.settings.choice and request.settings.choice.names:
+        return False
     legal = fit.provider.tool_name.fullmatch
     return all(
         can.tools
@@ -97,7 +99,7 @@ def _chosen(fit: Fitting, tools: list[Tool]) -> list[Tool]:
                 fit.client.spelling["choice"], f"names {choice.names[0][:80]!r}, which is not among the tools"
             )
         forced = choice.mode == "required" and len(named) == 1 and named[0].name in wanted
-        if not forced or (named[0].kind == "hosted" and not hosts):
+        if not forced or not fit.can.named_choice or (named[0].kind == "hosted" and not hosts):
             tools, settings.choice = named, Choice(choice.mode)
             fit.lose("choice", "emulated", "only the allowed tools are sent")
         else:

@@ -115,6 +115,14 @@ def test_reasoning_is_switched_in_the_providers_own_way(presets, provider, prese
     assert {name: value for name, value in provider.last.body.items() if name not in ("model", "messages")} == sent
 
 
+def test_a_choice_that_cannot_name_its_tool_sends_that_tool_alone(presets, provider):
+    provider.script(Answer(calls=[("second", {})]))
+    tools = [{"type": "function", "function": {"name": name}} for name in ("first", "second")]
+    assert losses(ask(presets, "chat", "llamacpp", tools=tools, tool_choice=tools[1])) == {"tool_choice=emulated"}
+    sent = provider.last.body
+    assert ([tool["function"]["name"] for tool in sent["tools"]], sent["tool_choice"]) == (["second"], "required")
+
+
 def test_a_hosted_tool_is_not_sent_where_nothing_would_run_it(presets, provider):
     answer = ask(presets, "responses", "llamacpp", tools=[{"type": "web_search"}])
     assert (error_code(answer.json()), provider.received) == ("unsupported_feature", [])
