@@ -35,7 +35,7 @@ def _text(problems: Any) -> str:
     return " ".join(map(_text, problems.values() if isinstance(problems, dict) else problems))
 
 
-def _translated(error: Exception) -> Exception:
+def _translated(error: Exception) -> Any:
     match error:
         case Http404():
             return exceptions.NotFound()
