@@ -20,7 +20,7 @@ from protocols.losses import Losses
 from protocols.reply import Envelope
 from protocols.request import Request
 from protocols.shape import MAX_PARTS, shape_of, shape_of_part
-from protocols.wire import Json, without
+from protocols.wire import Json
 from routing.catalog import MAX_NAME_LENGTH, Route, ServedModel
 from telemetry import metrics
 from telemetry.record import Error, Record
@@ -94,14 +94,14 @@ class Exchange:
     async def _call(self, model: ServedModel, route: Route, fit: Fitting) -> None:
         await self.tab.calling(route)
         record, delivery = self.record, self.delivery
-        said = self._declarations()
         headers_stay_true = not delivery.begun or (model.name == record.model and {*fit.losses} <= {*self.losses})
         record.model, self.losses = model.name, fit.losses
         if not headers_stay_true:
             raise Committed(
                 Failure(503, "all_channels_failed", "The provider failed after a long silence.", retryable=True)
             )
-        delivery.headers = without(delivery.headers, *said) | self._declarations()
+        if self.order.stream:  # its headers may leave at any moment
+            self._declare()
         relay = self.relay = Relay(self.order, model.name, route, fit, delivery, self.arrived)
         record.details.attempts.append(relay.attempt)
         try:
@@ -112,9 +112,12 @@ class Exchange:
     def envelope(self) -> Envelope:
         return Envelope(self.record.id, self.order.model, int(self.record.started), self.order.echo())
 
-    def _declarations(self) -> dict[str, str]:
-        declared = {"x-candor-model": self.record.model, "x-candor-losses": self.losses.header()}
-        return {name: value for name, value in declared.items() if value}
+    def _declare(self) -> None:
+        for name, value in ("x-candor-model", self.record.model), ("x-candor-losses", self.losses.header()):
+            if value:
+                self.delivery.headers[name] = value
+            else:
+                self.delivery.headers.pop(name, None)
 
     def _failed(self, failure: Failure) -> Failure:
         record, attempts = self.record, self.record.details.attempts
@@ -154,7 +157,7 @@ class Exchange:
 
     async def send(self, answer: Json | Failure | None) -> None:
         delivery = self.delivery
-        delivery.headers |= self._declarations()
+        self._declare()
         if isinstance(answer, Failure):
             await delivery.send_failure(answer)
         elif answer is None:

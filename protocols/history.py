@@ -9,24 +9,30 @@ from protocols.request import Message, Request
 
 def link(request: Request, field: str, complete: bool = True) -> None:
     """Points each result at its call, and refuses a history that no provider would take."""
-    waiting = _Waiting()
+    waiting, kinds = _Waiting(), request.kinds
     for index, message in enumerate(request.messages):
-        interrupts = bool(waiting.places)
+        waited = len(waiting.places)
         for part in message.parts:
+            kinds.add(type(part))
             if type(part) is Result:
-                call = waiting.answer(part.call)
-                if call is None:
+                if call := waiting.answer(part.call):
+                    request.odd_results |= part.failed
+                elif call := waiting.answered.get(part.call.id or None):
+                    request.odd_results = True
+                else:
                     problem = f"holds a result for {(part.call.id or part.call.name)[:80]!r}, which no earlier call has"
                     raise _unlinked(f"{field}[{index}]", problem, "orphaned_tool_result")
                 part.call = call
+                kinds.update(map(type, part.parts))
             elif type(part) is Call:
                 if message.role != "assistant":
                     raise invalid(f"{field}[{index}]", "holds a tool call, which only the model can make")
                 waiting.add(part, index)
-                request.untidy |= interrupts
-            elif (interrupts and waiting.places) or (type(part) is Text and not part.text.strip()):
+                request.untidy |= waited > 0
+            elif (waited and waiting.places) or (type(part) is Text and (not part.text or part.text.isspace())):
                 request.untidy = True
-        request.untidy |= interrupts and bool(waiting.places) and message.role == "user"
+        if waited and waiting.places and message.role == "user":
+            request.untidy = True
     for call, index in waiting.places.values():
         if complete and not (call.source and call.source.get("async")):
             problem = f"holds the call {(call.id or call.name)[:80]!r}, which has no result"
@@ -42,25 +48,30 @@ class _Waiting:
 
     def __init__(self) -> None:
         self.places: dict[int, tuple[Call, int]] = {}
-        self._by_id: dict[str, deque[Call]] = defaultdict(deque)
+        self.answered: dict[str | None, Call] = {}
+        self._by_id: dict[str, Call] = {}
         self._by_name: dict[str, deque[Call]] = defaultdict(deque)
-        self._answered: dict[str, Call] = {}
+        self._sharing_an_id: dict[str, deque[Call]] = defaultdict(deque)
 
     def add(self, call: Call, index: int) -> None:
         self.places[id(call)] = call, index
-        self._by_id[call.id].append(call)
         self._by_name[call.name].append(call)
+        if self._by_id.setdefault(call.id, call) is not call:
+            self._sharing_an_id[call.id].append(call)
 
     def answer(self, named: Call) -> Call | None:
-        call = self._first(self._by_id[named.id]) if named.id else None
+        call = None
+        if named.id:
+            call = self._by_id.pop(named.id, None)
+            if call is None or id(call) not in self.places:
+                call = self._first(self._sharing_an_id[named.id])
         if call is None and named.name:
             call = self._first(self._by_name[named.name])
             if call and call.id and named.id:
-                call = None
-        if call is None:
-            return self._answered.get(named.id) if named.id else None
-        del self.places[id(call)]
-        self._answered[call.id] = call
+                return None
+        if call:
+            del self.places[id(call)]
+            self.answered[call.id] = call
         return call
 
     def _first(self, calls: deque[Call]) -> Call | None:
@@ -75,21 +86,26 @@ def arranged(messages: list[Message]) -> list[Message]:
         id(part.call): part for message in messages for part in message.parts if type(part) is Result
     }
     turns: list[Message] = []
+    answers: list[Part] = []  # to the calls of the turn that the model is taking
     speaking = False
-    for message in [*messages, Message("user", [])]:
+    for message in messages:
         if speaking and message.role != "assistant":
-            answers = [results[id(part)] for part in turns[-1].parts if id(part) in results]
-            turns += [Message("tool", answers, changed=True)] if answers else []
             speaking = False
-        parts = [part for part in message.parts if type(part) is not Result and (type(part) is not Text or part.text)]
-        if not parts:
-            continue
-        role = "user" if message.role == "tool" else message.role
-        if speaking:
+            if answers:
+                turns.append(Message("tool", answers, None, True))
+                answers = []
+        parts = []
+        for part in message.parts:
+            if type(part) is Call and id(part) in results:
+                answers.append(results[id(part)])
+            if type(part) is not Result and (type(part) is not Text or part.text):
+                parts.append(part)
+        if speaking and parts:
             turns[-1].parts += parts
             turns[-1].source, turns[-1].changed = None, True
-        else:
+        elif parts:
+            role = "user" if message.role == "tool" else message.role
             source = message.source if role == message.role else None
             turns.append(Message(role, parts, source, message.changed or len(parts) < len(message.parts)))
-        speaking = role == "assistant"
-    return turns
+            speaking = role == "assistant"
+    return [*turns, Message("tool", answers, None, True)] if answers else turns

@@ -62,6 +62,8 @@ class Losses:
         self._found.update(dict.fromkeys(losses))
 
     def header(self) -> str:
+        if not self._found:
+            return ""
         entries = dict.fromkeys(f"{_NOT_FOR_A_HEADER.sub('_', loss.field)}={loss.effect}" for loss in self._found)
         text = ", ".join(entries)
         if len(text) <= MAX_HEADER_LENGTH:

@@ -85,6 +85,9 @@ class Request(Struct):
     tools: list[Tool] = []
     settings: Settings = field(default_factory=Settings)
     candidates: int = 1
+    # What linking the history found, which spares a long one the steps that it does not need.
+    kinds: set[type] = set()  # of its parts, also inside results
+    odd_results: bool = False  # one failed, or is not its call's first
     untidy: bool = False  # a strict provider would refuse the order of the history, or an empty block in it
     marked: list[Text | Media | Call | Result | Tool] = []  # whatever holds a cache mark, in order
     losses: Losses = field(default_factory=Losses)  # what the neutral form cannot hold; a native route keeps it all

@@ -65,7 +65,9 @@ def kept_ids(request: Request) -> list[str]:
 
 def unseal(request: Request, seals: Seals, kept: Mapping[str, str | None]) -> None:
     """Replaces each sealed token, and each one kept under a call's ID, with the state inside."""
-    for message in request.messages:
+    if kept:
+        request.kinds.add(Reasoning)
+    for message in request.messages if Reasoning in request.kinds else ():
         if message.role == "assistant":
             _unseal_message(message, seals, kept)
 
@@ -103,7 +105,7 @@ def _states(contents: Contents | None, source: Json | None) -> list[Reasoning]:
 
 
 def last_issuer(request: Request) -> str | None:
-    for message in reversed(request.messages):
+    for message in reversed(request.messages) if Reasoning in request.kinds else ():
         for part in message.parts:
             if type(part) is Reasoning and part.issuer and part.state:
                 return part.issuer

@@ -2,15 +2,12 @@
 
 from copy import copy
 
-from msgspec.structs import replace
-
-from protocols import estimate, history
+from protocols import history
 from protocols.capabilities import Capabilities
 from protocols.failure import Failure, bad_reply, invalid
 from protocols.fit import cache_marks, content, settings, state, strictness, thinking, tools, turns
 from protocols.fit.fitting import Fitting
 from protocols.losses import Losses
-from protocols.parts import Call, Opaque
 from protocols.protocol import Protocol
 from protocols.provider_errors import read_error
 from protocols.reply import Sink
@@ -20,7 +17,7 @@ from protocols.sse import EventParser
 from protocols.stages.checks import Checks
 from protocols.stages.handles import Handles
 from protocols.stages.stop import StopSequences
-from protocols.stages.tally import Tally
+from protocols.stages.tally import Tally, completed
 from protocols.stages.tools import OneCall, RestoreTools
 from protocols.usage import Usage
 from protocols.validation import Judge, fault
@@ -81,7 +78,7 @@ class Return:
 
     def __init__(self, fit: Fitting, seals: Seals, sink: Sink) -> None:
         self._fit, promises = fit, fit.promises
-        sink = self.tally = Tally(sink, self._completed)
+        sink = self.tally = Tally(sink, fit.request)
         sink = self.handles = Handles(sink, fit, seals)
         if promises.arguments or promises.output or promises.call_among is not None:
             sink = Checks(sink, fit)
@@ -126,9 +123,7 @@ class Return:
 
     def said(self) -> list[str]:
         """The reply's texts and arguments so far."""
-        closed = [part for part in self.tally.parts if not isinstance(part, Opaque)]
-        texts = [part.arguments if isinstance(part, Call) else part.text for part in closed]
-        return texts + ["".join(block.pieces) for block in self.reader.blocks.values()]
+        return self.tally.texts() + ["".join(block.pieces) for block in self.reader.blocks.values()]
 
     @property
     def stopped(self) -> bool:
@@ -138,17 +133,11 @@ class Return:
     @property
     def usage(self) -> Usage:
         """What has been used so far, even if the reply never finishes."""
-        return self.tally.end.usage if self.tally.end else self._completed(self.reader.usage)
-
-    def _completed(self, usage: Usage) -> Usage:
-        if not usage.plausible():
-            usage = Usage()
-        if not usage.input_tokens:
-            usage = replace(usage, input_tokens=estimate.input_tokens(self._fit.request), estimated=True)
-        written = estimate.output_tokens(self.reader.characters)
-        if usage.output_tokens < written and not (usage.output_tokens and self.reader.finished):
-            usage = replace(usage, output_tokens=written, estimated=True)
-        return usage
+        return (
+            self.tally.end.usage
+            if self.tally.end
+            else completed(self.reader.usage, self._fit.request, self.reader.characters, False)
+        )
 
     def _malformed(self) -> Failure:
         return bad_reply(f"The provider's reply cannot be read as {self._fit.provider.format}.")

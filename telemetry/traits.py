@@ -12,6 +12,7 @@ from protocols.translation import Return
 from protocols.wire import as_object, decode, encode
 
 RECENT_MESSAGES = 12
+SAMPLE = 1000
 
 
 class Traits(Struct, omit_defaults=True):
@@ -36,16 +37,18 @@ def traits_of(request: Request, key: bytes, tenant_id: int) -> Traits:
         return blake2s(b"%d %d" % (tenant_id, checksum), digest_size=4, key=key).hexdigest()
 
     traits, settings = Traits(), request.settings
-    system, history, position = _checksum([*request.system], 0), 0, 0
+    system, history, position, pieces = _checksum([*request.system], 0), 0, 0, list[str]()
     recent = len(request.messages) - RECENT_MESSAGES
     for index, message in enumerate(request.messages):
         if message.role == "instruction" and not position:
             system = _checksum(message.parts, system)
             continue
         position += 1
-        history = _checksum(message.parts, history)
+        _sample(message.parts, pieces)
         if index >= recent or position.bit_count() == 1:
+            history = crc32("".join(pieces).encode(), history)
             traits.history[position] = digest(history)
+            pieces.clear()
     if system:
         traits.system = digest(system)
     if tools := request.tools:
@@ -59,13 +62,20 @@ def _checksum(parts: list[Part], checksum: int) -> int:
     for part in parts:
         if type(part) is Text:
             checksum = crc32(part.text.encode(), checksum)
-        elif type(part) is Call:
-            checksum = crc32(f"{part.id} {part.name} {part.arguments}".encode(), checksum)
-        elif type(part) is Result:
-            checksum = _checksum(part.parts, checksum)
-        elif type(part) is Media:
-            checksum = crc32((part.data or part.url or "")[-4096:].encode(), checksum)
     return checksum
+
+
+def _sample(parts: list[Part], pieces: list[str]) -> None:
+    """A long text is known by its length and its end, which an edit nearly always changes."""
+    for part in parts:
+        if type(part) is Text:
+            pieces.append(part.text if len(part.text) <= SAMPLE else f"{len(part.text)}{part.text[-SAMPLE:]}")
+        elif type(part) is Call:
+            pieces += part.id, part.name, part.arguments[-SAMPLE:]
+        elif type(part) is Result:
+            _sample(part.parts, pieces)
+        elif type(part) is Media:
+            pieces.append((part.data or part.url or "")[-SAMPLE:])
 
 
 def note_reply(traits: Traits, reply: Return, wants_json: bool) -> None:

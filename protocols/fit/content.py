@@ -11,6 +11,8 @@ TEXT_TYPES = ("text/", "application/json")
 
 
 def fit_content(fit: Fitting) -> None:
+    if not fit.request.odd_results and fit.request.kinds.isdisjoint((Media, Opaque)):
+        return
     answered: set[int] = set()
     for message in fit.request.messages:
         for part in message.parts:

@@ -15,6 +15,8 @@ from protocols.parts import Call, Reasoning, Result
 
 def fit_reasoning(fit: Fitting, rejected: bool) -> None:
     """`rejected`: the provider has refused this request's state once."""
+    if Reasoning not in fit.request.kinds:
+        return
     messages = fit.request.messages
     has_sealed_state = any(type(p) is Reasoning and p.issuer == fit.issuer for m in messages for p in m.parts)
     for message in messages:
@@ -74,6 +76,8 @@ def cover_missing_reasoning(fit: Fitting) -> None:
 
 
 def fit_call_ids(fit: Fitting) -> None:
+    if Call not in fit.request.kinds:
+        return
     legal = call_ids.NINE_ALPHANUMERICS if fit.can.call_ids == "nine_alphanumerics" else fit.provider.call_id
     repeats: Counter[str] = Counter()
     renamed: set[int] = set()
@@ -89,7 +93,7 @@ def fit_call_ids(fit: Fitting) -> None:
                     renamed.add(id(part))
                     fit.request.untidy |= not part.id  # with no ID, only the order links a result
                     message.changed = True
-            elif type(part) is Result and id(part.call) in renamed:
+            elif renamed and type(part) is Result and id(part.call) in renamed:
                 message.changed = True
 
 

@@ -7,6 +7,7 @@ from protocols.wire import Json, present, without
 
 IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp", "image/*")
 ROLES = {"user": "user", "tool": "user", "assistant": "assistant", "instruction": "system"}
+MARKABLE = (Text, Media, Call, Result)
 NOT_COUNTED = ("max_tokens", "stream", "temperature", "top_p", "top_k", "stop_sequences", "metadata")
 
 
@@ -29,13 +30,7 @@ def write_request(request: Request, target: Target) -> Json:
         body["system"] = system
     if target.native and "thinking" not in body:
         body |= _without_thinking_edits(body)
-    messages: list[Json] = []
-    for message in request.messages:
-        if target.native and message.source and not message.changed:
-            messages.append(message.source)
-        else:
-            _append(messages, message, target.native)
-    body["messages"] = messages
+    body["messages"] = _messages(request.messages, target.native)
     if request.stream:
         body["stream"] = True
     return body
@@ -94,51 +89,59 @@ def _tool(tool: Tool) -> Json | None:
     )
 
 
-def _append(messages: list[Json], message: Message, native: bool) -> None:
-    role, blocks = ROLES[message.role], _blocks(message.parts, native)
-    if not blocks:
-        return
-    kept = message.source if native and message.source and message.source["role"] == role else {}
-    if role != "system" and messages and messages[-1]["role"] == role and type(messages[-1]["content"]) is list:
-        messages[-1] = kept | messages[-1] | {"content": messages[-1]["content"] + blocks}
-    else:
-        messages.append(kept | {"role": role, "content": blocks})
+def _messages(turns: list[Message], native: bool) -> list[Json]:
+    """Neighbours of one role are joined, so that results and the text after them are one turn."""
+    messages: list[Json] = []
+    last_role, last_blocks = "", list[Json]()
+    for turn in turns:
+        if native and turn.source and not turn.changed:
+            messages.append(turn.source)
+            last_role = ""
+        elif blocks := _blocks(turn.parts, native):
+            role = ROLES[turn.role]
+            if role == last_role != "system":
+                last_blocks += blocks
+                continue
+            last_role, last_blocks = role, blocks
+            written = {"role": role, "content": blocks}
+            messages.append(
+                turn.source | written if native and turn.source and turn.source["role"] == role else written
+            )
+    return messages
 
 
 def _blocks(parts: list[Part], native: bool) -> list[Json]:
-    return [_block(part, native) for part in parts if type(part) is not Text or (part.text and not part.text.isspace())]
+    blocks = []
+    for part in parts:
+        if type(part) is Text and (not part.text or part.text.isspace()):
+            continue
+        if type(part) is Reasoning:
+            same_kind = native and part.source and part.state and part.source.get("type") == part.state["type"]
+            blocks.append((part.source or {} if same_kind else {}) | (part.state or {}))
+        elif native and part.source:
+            blocks.append(_patched(part, part.source))
+        elif isinstance(part, MARKABLE):
+            blocks.append(_block(part, native) | {"cache_control": part.cache} if part.cache else _block(part, native))
+    return blocks
 
 
-def _block(part: Part, native: bool) -> Json:
-    kept = part.source if native and part.source else {}
-    block: Json
-    if isinstance(part, Reasoning):
-        same_kind = part.state and kept.get("type") == part.state["type"]
-        return (kept if same_kind else {}) | (part.state or {})
+def _patched(part: Part, source: Json) -> Json:
+    if type(part) is Call:
+        return source | {"id": part.id}
+    return source | {"tool_use_id": part.call.id} if type(part) is Result else source
+
+
+def _block(part: Text | Media | Call | Result, native: bool) -> Json:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
     if isinstance(part, Call):
-        block = {"type": "tool_use", "id": part.id, "name": part.name, "input": Raw(part.arguments.encode())}
-        return kept | {"id": part.id} if kept else _marked(block, part.cache)
+        return {"type": "tool_use", "id": part.id, "name": part.name, "input": Raw(part.arguments.encode())}
     if isinstance(part, Result):
-        if kept:
-            return kept | {"tool_use_id": part.call.id}
-        content, failed = _blocks(part.parts, native) or None, part.failed or None
-        block = present(type="tool_result", tool_use_id=part.call.id, content=content, is_error=failed)
-    elif kept or not isinstance(part, Text | Media):
-        return kept
-    elif isinstance(part, Text):
-        block = {"type": "text", "text": part.text}
-    else:
-        source = (
-            {"type": "url", "url": part.url}
-            if part.url
-            else {"type": "base64", "media_type": part.mime, "data": part.data}
-        )
-        title = part.name if part.kind == "file" else None
-        block = present(type="image" if part.kind == "image" else "document", source=source, title=title)
-    return _marked(block, part.cache)
-
-
-def _marked(block: Json, cache: Json | None) -> Json:
-    if cache:
-        block["cache_control"] = cache
-    return block
+        block: Json = {"type": "tool_result", "tool_use_id": part.call.id}
+        if content := _blocks(part.parts, native):
+            block["content"] = content
+        return block | {"is_error": True} if part.failed else block
+    inline = {"type": "base64", "media_type": part.mime, "data": part.data}
+    source = {"type": "url", "url": part.url} if part.url else inline
+    title = part.name if part.kind == "file" else None
+    return present(type="image" if part.kind == "image" else "document", source=source, title=title)

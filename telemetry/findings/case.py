@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import dropwhile, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import convert
 
@@ -37,7 +37,11 @@ class Turn(NamedTuple):
 
 
 def turns_in(shape: Json) -> list[Turn]:
-    return [Turn(role, [Piece(*part) for part in parts]) for role, *parts in shape.get("messages", ())]
+    return list(map(_turn, shape.get("messages", ())))
+
+
+def _turn(message: list[Any]) -> Turn:
+    return Turn(message[0], [Piece(*part) for part in message[1:]])
 
 
 class Case:
@@ -75,12 +79,15 @@ class Case:
     @cached_property
     def results(self) -> list[Piece]:
         """Those since the model last spoke."""
-        latest = takewhile(lambda turn: turn.role != "assistant", reversed(self.turns))
+        latest = takewhile(lambda turn: turn.role != "assistant", self._backwards())
         return [piece for turn in latest for piece in turn.pieces if piece.is_result]
 
     @cached_property
     def has_history(self) -> bool:
-        return any(turn.role == "assistant" for turn in self.turns)
+        return any(turn.role == "assistant" for turn in self._backwards())
+
+    def _backwards(self) -> Iterator[Turn]:
+        return map(_turn, reversed(self.received.get("messages", ())))
 
     @cached_property
     def earlier(self) -> list["Case"]:
@@ -103,7 +110,7 @@ class Case:
         """The best evidence first: a call's ID, then the reply's length, then the history alone."""
         ids = {result.id for result in self.results if result.id}
         yield from (case for case in answered if any(call.id in ids for call in case.calls))
-        speaking = dropwhile(lambda turn: turn.role != "assistant", reversed(self.turns))
+        speaking = dropwhile(lambda turn: turn.role != "assistant", self._backwards())
         echo = [piece for turn in takewhile(lambda turn: turn.role == "assistant", speaking) for piece in turn.pieces]
         echoed = [case for case in answered if _text_size(case.reply) == _text_size(echo)]
         yield from (case for case in echoed if self.extends(case))
