@@ -21,6 +21,7 @@ from accounts.locks import exclusive
 from accounts.models import ApiKey, Tenant
 from accounts.redis import RedisUnavailable, redis
 from gateway.alone import insist_on_being_alone
+from gateway.connections import Connection, allow_many
 from gateway.http import MAX_BODY_BYTES
 from gateway.management.commands.apply import apply_file
 from routing.models import Provider
@@ -55,6 +56,7 @@ class Command(commands.Command):
         if workers > 1 and not settings.REDIS_URL:
             raise CommandError("More than one worker needs Redis, or limits would be wrong. Set REDIS_URL.")
         _check_port(host, port)
+        allow_many()
         if settings.REDIS_URL:
             asyncio.run(_check_redis())
         insist_on_being_alone()
@@ -69,6 +71,7 @@ class Command(commands.Command):
                     host=host,
                     port=port,
                     workers=workers,
+                    http=Connection,
                     lifespan="on",
                     log_config=None,
                     access_log=False,  # a Gemini key can be in the query

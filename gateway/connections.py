@@ -1,0 +1,55 @@
+"""What one client's connection may hold before it has sent a request, and after it has stopped reading."""
+
+import asyncio
+import resource
+import socket
+from contextlib import suppress
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+MAX_HEAD_BYTES = 64 * 2**10
+HEAD_SECONDS = 10
+UNREAD_SECONDS = 60
+
+
+def allow_many() -> None:
+    """A stream takes two descriptors, and the usual soft limit is 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS calls its limit infinite, and then refuses that
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+class Connection(HttpToolsProtocol):
+    """Uvicorn bounds none of this."""
+
+    _head_due: float | None = None  # while a request's line and headers are arriving
+    _head_bytes = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        if hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux ends a connection whose peer takes no data for so long
+            connection = transport.get_extra_info("socket")
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_SECONDS * 1000)
+        self._close_if_silent(self.timeout_keep_alive)
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._head_due, self._head_bytes = self.loop.time() + HEAD_SECONDS, 0
+
+    def on_headers_complete(self) -> None:
+        self._head_due = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_due is not None:
+            self._head_bytes += len(data)
+            if self._head_bytes > MAX_HEAD_BYTES:
+                self.send_400_response("The request's headers are too large.")
+            elif self.cycle is None or self.cycle.response_complete:
+                self._close_if_silent(self._head_due - self.loop.time())
+        elif (self.cycle is None or self.cycle.response_complete) and self.transport.get_protocol() is self:
+            self._close_if_silent(self.timeout_keep_alive)  # blank lines, or the body of a request already refused
+
+    def _close_if_silent(self, seconds: float) -> None:
+        self.timeout_keep_alive_task = self.loop.call_later(seconds, self.timeout_keep_alive_handler)
