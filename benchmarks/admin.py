@@ -26,7 +26,9 @@ TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tok
 
 def configuration(url: str) -> dict[str, object]:
     def keys(tenant: int) -> list[dict[str, str]]:
-        return [{"name": f"key-{n}", "secret": KEY + f"-{tenant}-{n}" * bool(tenant or n)} for n in range(KEYS // TENANTS)]
+        return [
+            {"name": f"key-{n}", "secret": KEY + f"-{tenant}-{n}" * bool(tenant or n)} for n in range(KEYS // TENANTS)
+        ]
 
     deployment = {"provider": "local", "upstream_model": "open", "pricing": {"input": 1, "output": 4}}
     return {
@@ -48,13 +50,17 @@ def make_originals(gateway: servers.Gateway, provider: Provider) -> list[str]:
         (error(400), {}),
     ]:
         provider.script(reply)
-        ids.append(gateway.record(ask(gateway, model="model-1", messages=history, **{"tools": offered} | more), KEY)["id"])
+        ids.append(
+            gateway.record(ask(gateway, model="model-1", messages=history, **{"tools": offered} | more), KEY)["id"]
+        )
     return ids
 
 
 def multiply(database: psycopg.Connection, originals: list[str], count: int) -> None:
     """Of 100 records, 30 have a loss, 3 a finding, and 2 failed."""
-    servers.eventually(lambda: not database.execute(f"SELECT FROM {RECORDS} WHERE unreviewed OR NOT rolled_up").fetchall(), 60)
+    servers.eventually(
+        lambda: not database.execute(f"SELECT FROM {RECORDS} WHERE unreviewed OR NOT rolled_up").fetchall(), 60
+    )
     step, key = DAYS * 86400_000 / count, f"(n / {TURNS} * 37 % {KEYS})"
     at = f"({int(time.time() * 1000)} - ({count} - n) * {step})::bigint"
     model = f"(({key} + n / {TURNS * KEYS} % {MODELS_A_KEY}) % {MODELS} + 1)"
@@ -152,7 +158,9 @@ def main(count: int = 1_000_000) -> int:
         multiply(database, make_originals(gateway, provider), count)
         operator.get("/admin/")  # the first page of a process compiles the templates
         [(rollups, size)] = database.execute(f"SELECT count(*), pg_total_relation_size('{RECORDS}') FROM {ROLLUPS}")
-        print(f"{count:,} records in {size / 2**30:.1f} GB, {rollups:,} roll-ups. Median (slowest) of {ROUNDS}, in ms.\n")
+        print(
+            f"{count:,} records in {size / 2**30:.1f} GB, {rollups:,} roll-ups. Median (slowest) of {ROUNDS}, in ms.\n"
+        )
         print("| Page | Operator | Tenant member |\n|---|--:|--:|")
         slowest = 0.0
         for name, addresses in pages(database).items():

@@ -106,7 +106,7 @@ class KeyAdmin(TenantsOwn):
         return ago(key.last_used_at)
 
     def save_model(self, request: HttpRequest, obj: ApiKey, form: KeyForm, change: bool) -> None:
-        # Only what was changed, or a form left open would undo a revocation or a rotation.
+        # Only what was changed, so that a revocation at the same moment is not undone.
         obj.save(update_fields=[name for name in form.changed_data if name != "secret"] if change else None)
         request.META["candor.secret"] = form.new_secret
 

@@ -58,9 +58,8 @@ class Admin(OperatorsOnly, ModelAdmin):  # type: ignore[misc]
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Django would let an address filter by any column, and so spell out a hidden one."""
         filtered = {entry if isinstance(entry, str) else entry[0] for entry in self.list_filter}
-        return lookup.partition("__")[0] in {*filtered, *self.more_lookups} and super().lookup_allowed(
-            lookup, value, request
-        )
+        known = lookup.partition("__")[0] in {*filtered, *self.more_lookups}
+        return known and "\0" not in value and super().lookup_allowed(lookup, value, request)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: object = None) -> HttpResponse:
         """The audit trail also has the changes that came by the API or a command."""

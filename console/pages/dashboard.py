@@ -1,7 +1,6 @@
 """The first page. It reads roll-ups and counts, never the records themselves."""
 
-from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -12,14 +11,13 @@ from django.utils import timezone
 from accounts.access import is_operator, scoped, tenants_of
 from accounts.limits import budget_of
 from accounts.models import ApiKey, Tenant
+from console.charts import charts
 from console.pages.keys import process_of
 from console.site import page
-from console.templatetags.console import compact, duration, usd
 from routing.models import Deployment
 from telemetry import spend, usage
 from telemetry.findings import RULES
 from telemetry.models import Mark, MarkCount, RequestRecord, Rollup
-from telemetry.usage import Totals
 
 TOP = 6
 NEAR_ITS_END = Decimal("0.8")
@@ -66,7 +64,7 @@ def show(request: HttpRequest) -> HttpResponse:
         since=starts[0],
         tenants=tenants,
         tenant=tenant,
-        charts=_charts(rollups, starts, range_.tick),
+        charts=charts(rollups, starts, range_.tick),
         findings=[(RULES[code], count) for code, count in _top(counts, Mark.Kind.FINDING) if code in RULES],
         losses=_top(counts, Mark.Kind.LOSS),
         budgets=_budgets(visible(Tenant.objects.all(), "pk"), visible(ApiKey.objects.filter(revoked_at=None))),
@@ -84,62 +82,6 @@ def _first_steps(request: HttpRequest) -> HttpResponse:
         can_change=tenants_of(request.user, change=True).exists(),
         has_key=scoped(ApiKey.objects.all(), request.user).exists(),
     )
-
-
-def _charts(rollups: QuerySet[Rollup], starts: list[datetime], tick: str) -> list[dict[str, Any]]:
-    found = {totals.group["start"]: totals for totals in usage.report(rollups, by=["start"])}
-    steps, whole = [found.get(start) or Totals() for start in starts], Totals()
-    for totals in steps:
-        whole.add(totals)
-
-    def chart(
-        title: str, figure: str, note: str, unit: str, **series: Callable[[Totals], float | None]
-    ) -> dict[str, Any]:
-        values = {name: [value(totals) for totals in steps] for name, value in series.items()}
-        data = {"labels": [start.strftime(tick) for start in starts], "unit": unit, "series": values}
-        return {"title": title, "figure": figure, "note": note, "data": data}
-
-    hit_rate = _percent(whole.cache_read_tokens, whole.input_tokens)
-    unpriced = f"and {whole.unpriced:,} requests of unknown price" if whole.unpriced else ""
-    tokens = f"{compact(whole.input_tokens)} in, {compact(whole.output_tokens)} out"
-    return [
-        chart("Requests", compact(whole.requests), "", "", requests=lambda t: t.requests),
-        chart(
-            "Errors",
-            compact(whole.errors),
-            f"{_percent(whole.errors, whole.requests) or 0}% of requests",
-            "",
-            errors=lambda t: t.errors,
-        ),
-        chart("Spend", usd(whole.cost_usd), unpriced, "$", spend=lambda t: float(t.cost_usd)),
-        chart(
-            "Tokens",
-            compact(whole.input_tokens + whole.output_tokens),
-            tokens,
-            "",
-            input=lambda t: t.input_tokens,
-            output=lambda t: t.output_tokens,
-        ),
-        chart(
-            "Cache hit rate",
-            "–" if hit_rate is None else f"{hit_rate}%",
-            "of input tokens",
-            "%",
-            cached=lambda t: _percent(t.cache_read_tokens, t.input_tokens),
-        ),
-        chart(
-            "Latency",
-            duration(whole.duration_ms(0.5)),
-            f"p50, and {duration(whole.duration_ms(0.95))} p95",
-            "ms",
-            p50=lambda t: t.duration_ms(0.5),
-            p95=lambda t: t.duration_ms(0.95),
-        ),
-    ]
-
-
-def _percent(part: int, whole: int) -> float | None:
-    return round(100 * part / whole, 1) if whole else None
 
 
 def _top(counts: QuerySet[MarkCount], kind: str) -> list[tuple[str, int]]:

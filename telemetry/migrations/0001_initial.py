@@ -76,8 +76,8 @@ class Migration(migrations.Migration):
             name='Mark',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('finding', 'Finding'), ('loss', 'Loss')], max_length=7)),
-                ('name', models.CharField(max_length=140)),
+                ('kind', models.CharField(choices=[('finding', 'Finding'), ('loss', 'Loss'), ('attempt', 'Attempt')], max_length=7)),
+                ('name', models.CharField(max_length=210)),
                 ('record', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='marks', to='telemetry.requestrecord')),
                 ('tenant', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.tenant')),
             ],
@@ -86,8 +86,8 @@ class Migration(migrations.Migration):
             name='MarkCount',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('finding', 'Finding'), ('loss', 'Loss')], max_length=7)),
-                ('name', models.CharField(max_length=140)),
+                ('kind', models.CharField(choices=[('finding', 'Finding'), ('loss', 'Loss'), ('attempt', 'Attempt')], max_length=7)),
+                ('name', models.CharField(max_length=210)),
                 ('hour', models.DateTimeField()),
                 ('requests', models.PositiveIntegerField()),
                 ('tenant', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.tenant')),

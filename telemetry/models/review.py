@@ -11,10 +11,11 @@ class Labelled(models.Model):
     class Kind(models.TextChoices):
         FINDING = "finding"
         LOSS = "loss"
+        ATTEMPT = "attempt"  # the provider's ID of an attempt before the last, for search
 
     tenant = models.ForeignKey(Tenant, related_name="+", **LOOSE)
     kind = models.CharField(max_length=7, choices=Kind)
-    name = models.CharField(max_length=140)  # a finding's code, or a loss as `field=effect`
+    name = models.CharField(max_length=210)  # a finding's code, a loss as `field=effect`, or `id:` and an ID
 
     class Meta:
         abstract = True

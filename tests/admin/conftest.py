@@ -16,12 +16,18 @@ def session(gateway, username="admin", password=None):
     return client
 
 
+def errors_in(gateway):
+    """Django logs a traceback for each refusal too."""
+    lines = gateway.output().splitlines()
+    return [line for line in lines if "Traceback" in line and not re.search("PermissionDenied|django.security", line)]
+
+
 @pytest.fixture(scope="module")
 def gateway(running_provider):
     """Each module's own, since these tests change the configuration."""
     with servers.serve(setting(running_provider.url)) as gateway:
         yield gateway
-        assert "Traceback" not in gateway.output()
+        assert errors_in(gateway) == []
 
 
 @pytest.fixture(scope="module")

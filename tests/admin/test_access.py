@@ -9,7 +9,7 @@ from django.contrib.admindocs.views import extract_views_from_urlpatterns, simpl
 
 from console.urls import urlpatterns
 from tests import servers
-from tests.admin.conftest import add, member, secret_in, session
+from tests.admin.conftest import add, errors_in, member, secret_in, session
 from tests.admin.stories import tools
 from tests.calls import FORMATS, KEY, OTHER_KEY, ask
 from tests.provider import as_json
@@ -41,7 +41,7 @@ def gateway(running_provider):
     config = {"providers": providers, "models": models, "tenants": [tenant(theirs, KEY), tenant("fig", OTHER_KEY)]}
     with servers.serve(config) as gateway:
         yield gateway
-        assert "Traceback" not in gateway.output()
+        assert errors_in(gateway) == []
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def world(gateway, operator, running_provider):
     ours = ask(gateway, model="fig", key=OTHER_KEY, tools=tools())
     viewer = member(gateway, operator, f"{THEIRS}-viewer", 1, "viewer")
     token = add(viewer, "accounts/managementtoken", name=name)
-    assert gateway.http.get("/api/tenants/", headers={"authorization": f"Bearer {secret_in(token)}"}).is_success
+    assert gateway.http.get("/api/tenants", headers={"authorization": f"Bearer {secret_in(token)}"}).is_success
     eventually(lambda: all(words in operator.get("/admin/").text for words in ("are not JSON", "of $0.15")), 40)
     return SimpleNamespace(
         theirs=theirs.headers["x-request-id"],

@@ -54,7 +54,7 @@ def test_a_keys_models_are_typed_with_commas_and_can_be_emptied(gateway, operato
 
     id, secret = new_key(operator, "narrow", models=" chat, mess* ,")
     assert eventually(models) == ["chat", "messages"]
-    form = {"name": "narrow", "budget_period": "month", "loss_policy": "declare"}
+    form = {"name": "narrow", "models": "", "budget_period": "month", "loss_policy": "declare"}
     assert operator.post(f"/admin/accounts/apikey/{id}/change/", data=form).status_code == 302
     eventually(lambda: "gemini" in models())
 

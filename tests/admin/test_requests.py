@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from console.comparison import compared
 from console.pages.requests import MAX_READ
 from tests import servers
+from tests.admin.conftest import errors_in
 from tests.admin.stories import CALL, message_of, result, setting, tools, user
 from tests.calls import FORMATS, KEY, OTHER_KEY, ask
 from tests.provider import as_json, error
@@ -27,7 +28,7 @@ def gateway(running_provider, postgres):
     config["models"].append({"name": "twins", "deployments": deployments})
     with servers.serve(config, env=servers.on_postgres(postgres)) as gateway:
         yield gateway
-        assert "Traceback" not in gateway.output()
+        assert errors_in(gateway) == []
 
 
 def listed(page):
@@ -102,6 +103,11 @@ def test_the_list_is_filtered_by_time_and_loss(operator, pair):
 )
 def test_a_bad_filter_is_no_error(operator, pair, query):
     assert operator.get(f"/admin/requests/?{query}").status_code == operator.get(f"/admin/?{query}").status_code == 200
+
+
+def test_a_nul_in_an_address_never_reaches_postgres(operator):
+    for address in ("auditentry/?kind=%00", "auditentry/?q=%00", "apikey/%00/change/", "apikey/add/?tenant=%00"):
+        assert operator.get(f"/admin/accounts/{address}").status_code < 500
 
 
 def test_pages_hold_each_request_once(gateway, operator, provider):
