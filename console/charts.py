@@ -55,7 +55,7 @@ def _steps(rollups: QuerySet[Rollup], starts: list[datetime]) -> list[Totals]:
     """There are thousands of roll-ups, so the database adds up all that it can."""
     rollups = rollups.filter(start__lte=starts[-1]).order_by()
     steps = {start: Totals() for start in starts}
-    for start, *sums in rollups.values_list("start").annotate(*map(Sum, SUMS)):
+    for start, *sums in rollups.values_list("start").annotate(*[Sum(name) for name in SUMS]):
         steps[start] = Totals(**dict(zip(SUMS, sums, strict=True)))
     histograms: dict[datetime, dict[str, int]] = {start: {} for start in starts}
     for start, text in rollups.values_list("start", Cast("durations", TextField())):

@@ -63,7 +63,7 @@ class MemberAdmin(TenantsOwn):
 
 
 @admin.register(User, site=site)
-class UserAdmin(Admin, auth_admin.UserAdmin):  # type: ignore[type-arg]
+class UserAdmin(Admin, auth_admin.UserAdmin):  # type: ignore[type-arg, misc]
     form, add_form, change_password_form = UserChangeForm, UserCreationForm, AdminPasswordChangeForm
     list_display = ["username", "operator", "member_of", "is_active", "last_login"]
     list_filter = ["is_active"]

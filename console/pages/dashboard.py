@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from accounts.access import is_operator, scoped, tenants_of
-from accounts.limits import budget_of
+from accounts.limits import Budget, budget_of
 from accounts.models import ApiKey, Tenant
 from console.charts import charts
 from console.pages.keys import process_of
@@ -90,8 +90,10 @@ def _top(counts: QuerySet[MarkCount], kind: str) -> list[tuple[str, int]]:
 
 
 def _budgets(tenants: QuerySet[Tenant], keys: QuerySet[ApiKey]) -> list[dict[str, Any]]:
-    owners = {budget: row for row in tenants.exclude(budget_usd=None) if (budget := budget_of("tenant", row))}
-    owners |= {budget: row for row in keys.exclude(budget_usd=None) if (budget := budget_of("key", row))}
+    owners: dict[Budget, Tenant | ApiKey] = {
+        budget: row for row in tenants.exclude(budget_usd=None) if (budget := budget_of("tenant", row))
+    }
+    owners |= {budget: key for key in keys.exclude(budget_usd=None) if (budget := budget_of("key", key))}
     near = [
         {
             "owner": owners[budget],

@@ -23,11 +23,9 @@ def show(request: HttpRequest, id: str) -> HttpResponse:
     record = scoped(RequestRecord.objects.all(), request.user).filter(pk=id).first()
     if record is None:
         return page(request, "search", "Search", status=404)
-    [case] = cases_of([record])
+    [case], tenant_id = cases_of([record]), record.tenant_id or 0
     attempts, shapes = case.details.attempts, compared(case.received, case.sent)
-    reads_bodies = (
-        is_operator(request.user) or tenants_of(request.user, change=True).filter(pk=record.tenant_id).exists()
-    )
+    reads_bodies = is_operator(request.user) or tenants_of(request.user, change=True).filter(pk=tenant_id).exists()
     return page(
         request,
         "request",
@@ -35,8 +33,8 @@ def show(request: HttpRequest, id: str) -> HttpResponse:
         record=record,
         case=case,
         details=case.details,
-        tenant=Tenant.objects.filter(pk=record.tenant_id).first(),
-        key=ApiKey.objects.filter(pk=record.key_id, tenant=record.tenant_id).first(),
+        tenant=Tenant.objects.filter(pk=tenant_id).first(),
+        key=ApiKey.objects.filter(pk=record.key_id or 0, tenant=tenant_id).first(),
         findings=verdict(case, findings_of(case)),
         outcome=outcome(case),
         timeline=[_bar(attempt, record.duration_ms) for attempt in attempts],

@@ -140,7 +140,9 @@ def _within(rows: QuerySet[Any], id: str, chosen: dict[str, Any]) -> QuerySet[An
 
 
 def rows_of(records: list[RequestRecord]) -> list[Row]:
-    tenants = dict(Tenant.objects.filter(pk__in={record.tenant_id for record in records}).values_list("pk", "name"))
+    tenants = dict(
+        Tenant.objects.filter(pk__in={record.tenant_id or 0 for record in records}).values_list("pk", "name")
+    )
     marks = defaultdict(set)
     for id, kind, name in Mark.objects.filter(record__in=records).values_list("record", "kind", "name"):
         marks[id, kind].add(name)

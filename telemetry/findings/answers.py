@@ -56,3 +56,4 @@ def reasoning_used_limit(case: Case) -> str | None:
         return f"{reasoning:,} of {output:,} output tokens went to reasoning, and the reply was cut."
     if {piece.kind for piece in case.reply if piece.size} == {"reasoning"}:
         return "The reply was cut while it held only reasoning."
+    return None

@@ -38,6 +38,7 @@ def required_call_missing(case: Case) -> str | None:
     if case.asked.get("tool_choice") == "required" and _answered_without_a_call(case):
         hosted_ran = any(piece.kind == "other" for piece in case.reply)
         return None if hosted_ran else "The tool choice was “required”, and the reply ended with no call."
+    return None
 
 
 @RULES.add(
@@ -49,6 +50,7 @@ def required_call_missing(case: Case) -> str | None:
 def arguments_cut(case: Case) -> str | None:
     if names := case.traits.cut_calls:
         return f"The call to {listed(names)} stops unfinished, after {case.record.output_tokens:,} output tokens."
+    return None
 
 
 @RULES.add(
@@ -95,6 +97,7 @@ def call_unanswered(case: Case) -> str | None:
     for later in case.later if case.calls else ():
         if later.previous is case and (names := _unanswered(case, later)):
             return f"The next turn, request {later.record.pk}, has no result for {listed(names)}."
+    return None
 
 
 def _unanswered(case: Case, following: Case) -> list[str]:
@@ -122,6 +125,7 @@ def result_out_of_place(case: Case) -> str | None:
                     return f"Other content stands between the call to {piece.name} and its result."
             elif role != "assistant":
                 interrupted = dict.fromkeys(interrupted, True)
+    return None
 
 
 @RULES.add(
@@ -142,3 +146,4 @@ def tool_may_run_twice(case: Case) -> str | None:
         both = names & {*(call.name for call in twin.calls), *twin.traits.open_calls}
         if again and recent and both and case.repeats(twin):
             return f"Request {twin.record.pk} was the same, and also returned a call to {listed(sorted(both))}."
+    return None

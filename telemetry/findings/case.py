@@ -147,7 +147,7 @@ class Conversation:
         known = {case.record.pk: case for case in self.members}
         first = known[min(known)].record
         if first.conversation:
-            records = RequestRecord.objects.filter(conversation=first.conversation, tenant_id=first.tenant_id)
+            records = RequestRecord.objects.filter(conversation=first.conversation, tenant=first.tenant_id)
             before = records.filter(pk__lt=first.pk).order_by("-pk")[:NEIGHBOURS]
             after = (
                 records.filter(pk__gt=first.pk).exclude(pk__in=list(known)).order_by("pk")[: NEIGHBOURS * len(known)]

@@ -21,6 +21,7 @@ def _progress(case: Case) -> str:
 def provider_stalled(case: Case) -> str | None:
     if case.error("provider_timeout"):
         return f"Candor gave up {_progress(case)}."
+    return None
 
 
 @RULES.add(
@@ -32,6 +33,7 @@ def provider_stalled(case: Case) -> str | None:
 def stream_cut(case: Case) -> str | None:
     if case.error("stream_cut"):
         return f"The connection ended {_progress(case)}."
+    return None
 
 
 @RULES.add(
@@ -44,6 +46,7 @@ def stream_failed(case: Case) -> str | None:
     codes = ("provider_error", "provider_overloaded", "rate_limit_exceeded", "invalid_provider_reply")
     if case.record.status == 200 and (message := case.error(*codes, "provider_rejected_request")):
         return f"It failed {_progress(case)}: {message}"
+    return None
 
 
 @RULES.add(
@@ -56,6 +59,7 @@ def stream_failed(case: Case) -> str | None:
 def client_left(case: Case) -> str | None:
     if case.record.state == "disconnected" and case.record.duration_ms:
         return f"It hung up {_progress(case)}."
+    return None
 
 
 @RULES.add(
@@ -67,6 +71,7 @@ def client_left(case: Case) -> str | None:
 def gateway_stopped(case: Case) -> str | None:
     if case.record.state == "disconnected" and not case.record.duration_ms:
         return "The request's start was noted, and its end never was."
+    return None
 
 
 @RULES.add(

@@ -33,6 +33,7 @@ def history_lost(case: Case) -> str | None:
         for last in case.earlier[:1]:
             if last.has_history and (last.traits.system, last.traits.tools) == (traits.system, traits.tools):
                 return f"The session's last request had {last.length} messages. This one has no earlier answer."
+    return None
 
 
 @RULES.add(
@@ -61,6 +62,7 @@ def _state_dropped(case: Case, foreign: bool) -> str | None:
     for loss in case.losses("state"):
         if loss.effect == "dropped" and any(words in loss.reason for words in FOREIGN_STATE) == foreign:
             return f"{loss.field} was dropped: {loss.reason}."
+    return None
 
 
 @RULES.add(
@@ -75,6 +77,7 @@ def instruction_scope_changed(case: Case) -> str | None:
         return f"{losses[0].field}: {losses[0].reason}."
     if not case.traits.system and (previous := case.previous) and previous.traits.system:
         return f"Request {previous.record.pk} had instructions, and this turn has none."
+    return None
 
 
 @RULES.add(
@@ -92,6 +95,7 @@ def cache_missed(case: Case) -> str | None:
     caches = any(each.record.cache_read_tokens or each.record.cache_write_tokens for each in (case, *case.earlier))
     if caches and expected >= SMALLEST_CACHED_TOKENS and record.cache_read_tokens < expected / 2:
         return f"{record.cache_read_tokens:,} of about {expected:,} tokens came from it. {_change(previous, case)}"
+    return None
 
 
 def _change(previous: Case, case: Case) -> str:
