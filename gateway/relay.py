@@ -113,14 +113,17 @@ class Relay:
                     pass
 
     async def _keep(self, reply: Return) -> None:
-        if to_keep := reply.handles.to_keep:
+        to_keep = reply.handles.to_keep
+        if to_keep and not self._order.caller.allow_storage:
+            self.fit.lose("state", "dropped", "this tenant forbids storage, so nothing is kept for the next turn")
+        elif to_keep:
             self._delivery.paused = True
             try:
                 await kept.keep(self._order.caller.tenant_id, dict(to_keep))
             except DatabaseUnavailable:
                 self.fit.lose("state", "dropped", "the reasoning state could not be stored for the next turn")
             self._delivery.paused = False
-            to_keep.clear()
+        to_keep.clear()
 
     def _note_end(self) -> None:
         attempt, reply = self.attempt, self.reply

@@ -20,7 +20,7 @@ class Block(Struct):
 
 
 class ReplyReader:
-    """Text gives way to the next block at once. A call stays open until it is known to be whole; the rest wait."""
+    """Text gives way to the next block at once. Any other stays open until it is known to be whole; the rest wait."""
 
     def __init__(self, sink: Sink, native: bool, token_limit: int | None = None) -> None:
         self.sink = sink
@@ -59,7 +59,7 @@ class ReplyReader:
             self._called = True
             if not (type(part.id) is type(part.name) is type(part.namespace or "") is str):
                 raise TypeError("a call is named by strings")
-        while self._queue and (self._queue[0].ended or type(self._queue[0].part) is not Call):
+        while self._queue and (self._queue[0].ended or type(self._queue[0].part) in (Text, Reasoning)):
             self._advance()
         block = self.blocks[key] = Block(key, part)
         self._queue.append(block)
@@ -67,9 +67,9 @@ class ReplyReader:
             self.sink.open(part)
         return block
 
-    def open_opaque(self, key: Hashable, source: Json) -> None:
+    def open_opaque(self, key: Hashable, source: Json, whole: bool = False) -> None:
         if self.native:
-            self.open(key, Opaque(source))
+            self.open(key, Opaque(source)).ended = whole
         else:
             self.lost_blocks += 1
 

@@ -85,7 +85,7 @@ class GeminiReader(ReplyReader):
             part = Reasoning(source=source) if key == "thought" else Text(source=source)
             self.add(self.blocks.get(key) or self.open(key, part), text, source)
         elif text is None and source:
-            self.open_opaque(object(), source)
+            self.open_opaque(object(), source, whole=True)
 
 
 def _usage(counts: Json, searches: int) -> Usage:
