@@ -48,8 +48,8 @@ class ChatReader(ReplyReader):
             raise read_error(data)
         if "choices" not in data and not data.get("usage"):
             return self.passing(data)
-        self.start(data)
         choices = data.get("choices") or ()
+        self.start(data)
         for choice in choices:
             source = data if len(choices) == 1 else data | {"choices": [choice]}
             if choice.get("index"):
@@ -79,6 +79,9 @@ class ChatReader(ReplyReader):
 
     def _read(self, delta: Json, source: Json | None, whole: bool = False) -> bool:
         """Whether the source went along with a piece of text."""
+        if len(delta) == 1 and type(text := delta.get("content")) is str and text:
+            self.add(self.blocks.get("content") or self._text("content"), text, source)
+            return True
         unspent = source
         if type(delta.get("content")) is list:
             flatten_content(delta)

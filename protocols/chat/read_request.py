@@ -20,7 +20,7 @@ from protocols.fields import (
 )
 from protocols.parts import Call, Media, Opaque, Part, Reasoning, Result, Text
 from protocols.request import Choice, Message, Request, Role, Settings, Tool
-from protocols.wire import Json, present
+from protocols.wire import Json
 
 BODY = Fields(
     "model",
@@ -192,15 +192,15 @@ def _message(source: Any, path: str, request: Request) -> Message:
         return Message(role, [opaque(source, "function", f"{path}.role", request)], source)
     if content is None and role != "assistant":
         raise invalid(f"{path}.content", "is required")
-    parts: list[Part] = (
-        [Text(content)]
-        if type(content) is str
-        else [_part(part, f"{path}.content[{i}]", request) for i, part in enumerate(content or ())]
-    )
+    parts: list[Part] = []
+    if type(content) is str:
+        parts = [Text(content)]
+    elif content:
+        parts = [_part(part, f"{path}.content[{i}]", request) for i, part in enumerate(content)]
     if role == "tool":
         if not source.get("tool_call_id"):
             raise invalid(f"{path}.tool_call_id", "is required")
-        parts = [Result(Call(source["tool_call_id"], ""), parts, source=source)]
+        parts = [Result(Call(source["tool_call_id"], ""), parts, False, source)]
     elif role == "assistant":
         parts = _assistant_parts(source, parts, path, request)
     if "cache_control" in source and parts and isinstance(parts[-1], Text | Media | Call | Result):
@@ -209,12 +209,15 @@ def _message(source: Any, path: str, request: Request) -> Message:
 
 
 def _assistant_parts(source: Json, parts: list[Part], path: str, request: Request) -> list[Part]:
-    if state := present(**{name: source.get(name) or None for name in REASONING_FIELDS}):
+    if not source.keys().isdisjoint(REASONING_FIELDS) and (
+        state := {name: source[name] for name in REASONING_FIELDS if source.get(name)}
+    ):
         parts.insert(0, Reasoning(state.get("reasoning_content") or state.get("reasoning", ""), state=state))
     if source.get("refusal"):
         parts.append(Text(source["refusal"], refusal=True))
-    calls = enumerate(source.get("tool_calls") or ())
-    return parts + [_call(call, f"{path}.tool_calls[{i}]", request) for i, call in calls]
+    for i, call in enumerate(source.get("tool_calls") or ()):
+        parts.append(_call(call, f"{path}.tool_calls[{i}]", request))
+    return parts
 
 
 def _call(source: Any, path: str, request: Request) -> Call:
@@ -224,7 +227,8 @@ def _call(source: Any, path: str, request: Request) -> Call:
     else:
         function = FUNCTION_CALL.read(source.get("function"), f"{path}.function", request)
         call = Call(source["id"], function["name"], function.get("arguments") or "{}", source=source)
-    request.mark(call, source.get("cache_control"))
+    if "cache_control" in source:
+        request.mark(call, source["cache_control"])
     return call
 
 

@@ -35,7 +35,7 @@ def write_whole(reply: Reply, envelope: Envelope) -> Json:
 class ChatWriter(StreamWriter):
     def __init__(self, envelope: Envelope) -> None:
         super().__init__(envelope)
-        self._head = _head(envelope, "chat.completion.chunk")
+        self._head = self._own = _head(envelope, "chat.completion.chunk")
         self._started = False
         self._calls = 0
         self._field = "content"
@@ -64,7 +64,11 @@ class ChatWriter(StreamWriter):
         if source is None:
             self.out.append(encode(text).join(self._around))
             return
-        given = source["choices"][0]["delta"]
+        choice = source["choices"][0]
+        given = choice["delta"]
+        if len(given) == 1 and not choice.get("finish_reason") and not source.get("usage"):
+            self.out.append(data_frame(source | self._own))
+            return
         names = ("reasoning_content", "reasoning") if self._field == "reasoning_content" else ()
         self._pass(source, {name: text for name in names if given.get(name)} or {self._field: text})
 

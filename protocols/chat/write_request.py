@@ -97,10 +97,9 @@ def _messages(message: Message, native: bool) -> list[Json]:
 
 
 def _call(call: Call, native: bool) -> Json:
-    kept = without(call.source, "custom") if native else {}
-    if call.kind == "freeform":
-        return kept | {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": call.arguments}}
-    return kept | {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+    kind, field = ("custom", "input") if call.kind == "freeform" else ("function", "arguments")
+    written = {"id": call.id, "type": kind, kind: {"name": call.name, field: call.arguments}}
+    return without(call.source, "custom") | written if native else written
 
 
 def _result(result: Result, native: bool) -> Json:
@@ -110,7 +109,7 @@ def _result(result: Result, native: bool) -> Json:
 
 
 def _content(parts: list[Part], native: bool) -> str | list[Json]:
-    content = [part for part in parts if isinstance(part, Text | Media | Opaque)]
+    content = [part for part in parts if isinstance(part, (Text, Media, Opaque))]
     # A string is the one form that every compatible server takes.
     if all(type(part) is Text and not part.cache and not (native and part.source) for part in content):
         return "\n\n".join([part.text for part in content if type(part) is Text])

@@ -7,7 +7,7 @@ from protocols.failure import invalid
 from protocols.fit.fitting import Fitting
 from protocols.fit.strictness import fit_tool_schemas
 from protocols.parts import Call, Part, Result, Text, ToolMention
-from protocols.request import Choice, Message, Tool
+from protocols.request import Choice, Tool
 from protocols.validation import Schema
 from protocols.wire import Json, as_object, as_text
 
@@ -34,6 +34,9 @@ def fit_tools(fit: Fitting) -> None:
             fit.promises.arguments[key_of(tool)] = Schema(tool.schema, tool.field, fit.judge)
     if fit.native and _pass_as_they_are(fit):
         return
+    if not request.tools and not request.settings.choice and request.kinds.isdisjoint((Call, ToolMention)):
+        request.settings.parallel = None
+        return
     fit.target.tools_changed = True
     if fit.native:
         fit.losses.extend(loss for loss in request.losses if loss.field.startswith("tools"))
@@ -46,8 +49,7 @@ def fit_tools(fit: Fitting) -> None:
     elif settings.choice and settings.choice.names:
         [name] = settings.choice.names
         settings.choice = Choice("required", (next((names[key] for key in names if key[1] == name), name),))
-    for message in request.messages:
-        _fit_history(message, names, fit)
+    _fit_history(names, fit)
 
 
 def _pass_as_they_are(fit: Fitting) -> bool:
@@ -75,7 +77,7 @@ def _available(fit: Fitting) -> list[Tool]:
     """A deferred tool is sent once the conversation has found it."""
     tools = list({key_of(tool): tool for tool in fit.request.tools}.values())
     found: dict[tuple[str | None, str], bool] = {}
-    for message in fit.request.messages:
+    for message in fit.request.messages if ToolMention in fit.request.kinds else ():
         for part in message.parts:
             for inner in part.parts if type(part) is Result else (part,):
                 if type(inner) is ToolMention:
@@ -146,32 +148,37 @@ def _hashed(name: str, key: tuple[str | None, str]) -> str:
     return f"{plain if len(plain) <= 55 else plain[:20] + '_' + plain[-34:]}_{digest(repr(key), 8)}"
 
 
-def _fit_history(message: Message, names: dict[tuple[str | None, str], str], fit: Fitting) -> None:
-    mentions = False
-    for part in message.parts:
-        if type(part) is Call:
-            _fit_call(part, names.get(key_of(part)) or _legal_name(key_of(part), fit), fit)
-            message.changed |= part.source is None
-        elif type(part) is Result:
-            if part.call.source is None or any(type(inner) is ToolMention for inner in part.parts):
+def _fit_history(names: dict[tuple[str | None, str], str], fit: Fitting) -> None:
+    mentions = ToolMention in fit.request.kinds
+    needs_objects = fit.provider.arguments_as_object and not fit.client.arguments_as_object
+    for message in fit.request.messages:
+        for part in message.parts:
+            if type(part) is Call:
+                name = (
+                    names.get((part.namespace, part.name)) or names.get(key_of(part)) or _legal_name(key_of(part), fit)
+                )
+                if name != part.name or part.kind != "function" or part.namespace:
+                    _make_plain_call(part, name)
+                    message.changed = True
+                if needs_objects and as_object(part.arguments) is None:
+                    fit.lose(
+                        "arguments", "approximated", "arguments that are not a JSON object are sent as text inside one"
+                    )
+                    part.arguments = as_text({"unparsed_arguments": part.arguments})
+            elif type(part) is Result and (
+                part.call.source is None or (mentions and ToolMention in map(type, part.parts))
+            ):
                 part.parts = [_announced(inner, names) for inner in part.parts]
                 part.source, message.changed = None, True
-        else:
-            mentions |= type(part) is ToolMention
-    if mentions:
-        message.parts = [part for part in message.parts if type(part) is not ToolMention]
-        message.changed = True
+        if mentions and ToolMention in map(type, message.parts):
+            message.parts = [part for part in message.parts if type(part) is not ToolMention]
+            message.changed = True
 
 
-def _fit_call(call: Call, name: str, fit: Fitting) -> None:
-    if (call.name, call.kind, call.namespace) != (name, "function", None):
-        call.source = None
+def _make_plain_call(call: Call, name: str) -> None:
     if call.kind == "freeform":
         call.arguments = as_text({"input": call.arguments})
-    elif fit.provider.arguments_as_object and not fit.client.arguments_as_object and as_object(call.arguments) is None:
-        fit.lose("arguments", "approximated", "arguments that are not a JSON object are sent as text inside one")
-        call.arguments = as_text({"unparsed_arguments": call.arguments})
-    call.name, call.kind, call.namespace = name, "function", None
+    call.name, call.kind, call.namespace, call.source = name, "function", None, None
 
 
 def _announced(part: Part, names: dict[tuple[str | None, str], str]) -> Part:

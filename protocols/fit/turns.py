@@ -35,7 +35,8 @@ def arrange_turns(fit: Fitting) -> None:
         for message in request.messages:
             if message.role == "assistant" and (len(message.parts) > 1 or type(message.parts[0]) is Reasoning):
                 _tidy_answer(message, fit)
-        request.messages = [message for message in request.messages if _says_something(message, fit)]
+        if request.untidy or Reasoning in request.kinds:
+            request.messages = [message for message in request.messages if _says_something(message, fit)]
     if not request.messages and not (fit.provider.format is Format.RESPONSES and (request.system or fit.native)):
         raise invalid(fit.client.spelling["messages"], "must hold something to answer")
     if request.messages and request.messages[-1].role == "assistant":
