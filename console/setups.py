@@ -36,7 +36,7 @@ CLAUDE_CODE = """
     claude --model {sh_model}
 """
 CODEX = """
-    export CANDOR_API_KEY={sh_key}
+    export CANDOR_KEY={sh_key}
     codex --model {sh_model} -c model_provider=candor \\
       -c {sh_codex}
 """
@@ -46,7 +46,7 @@ GEMINI_CLI = """
     gemini --model {sh_model}  # when it asks how to sign in, choose the API key
 """
 OPENCODE = """
-    export CANDOR_API_KEY={sh_key}
+    export CANDOR_KEY={sh_key}
     export OPENCODE_CONFIG=~/opencode-candor.json
     printf %s {sh_opencode} > "$OPENCODE_CONFIG"
     opencode --model candor/{sh_model}
@@ -65,9 +65,9 @@ TEMPLATES = {
 
 def setups(url: str, key: str, model: str) -> dict[str, str]:
     v1, values = f"{url}/v1", {"url": url, "key": key, "model": model}
-    options = {"baseURL": v1, "apiKey": "{env:CANDOR_API_KEY}"}
+    options = {"baseURL": v1, "apiKey": "{env:CANDOR_KEY}"}
     opencode = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {model: {}}}
-    codex = f'name="Candor", base_url={json.dumps(v1)}, env_key="CANDOR_API_KEY", wire_api="responses"'
+    codex = f'name="Candor", base_url={json.dumps(v1)}, env_key="CANDOR_KEY", wire_api="responses"'
     in_shell = values | {
         "authorization": f"Authorization: Bearer {key}",
         "body": json.dumps({"model": model, "messages": [{"role": "user", "content": "Hello"}]}),

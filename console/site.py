@@ -45,6 +45,10 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
 
         return [{"title": title, "items": [item(*link) for link in links]} for title, links in NAVIGATION.items()]
 
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[object]:
+        """No page shows Django's list of apps, and making it asks for every permission."""
+        return []
+
     def app_index(self, request: HttpRequest, app_label: str, extra_context: object = None) -> HttpResponse:
         return redirect("admin:index")
 

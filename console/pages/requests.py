@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
@@ -20,9 +20,9 @@ from telemetry.models import Mark, MarkCount, RequestRecord, Rollup
 from telemetry.record import first_id_at
 
 PER_PAGE = 50
-MAX_READ = 20_000
+MAX_READ = 10_000
 MAX_SUGGESTED = 200
-INDEXED = ("tenant", "key", "conversation")
+INDEXED = ("key", "conversation")
 UNINDEXED = ("model", "deployment", "client_format", "provider_format", "state", "status")
 MAIN = ("tenant", "key", "model", "state", "finding")
 
@@ -97,7 +97,7 @@ class Row(NamedTuple):
 
 def show(request: HttpRequest) -> HttpResponse:
     filters = Filters(request)
-    records, before = _page(request, filters.cleaned_data) if filters.is_valid() else ([], None)
+    records, before = _page(request, filters.cleaned_data) if filters.is_valid() else ([], "")
     read_back_to = (
         datetime.fromtimestamp(int(before[:12], 16) / 1000, UTC) if before and len(records) < PER_PAGE else None
     )
@@ -112,22 +112,26 @@ def show(request: HttpRequest) -> HttpResponse:
     )
 
 
-def _page(request: HttpRequest, chosen: dict[str, Any]) -> tuple[list[RequestRecord], str | None]:
-    """Also returns the ID before which the next page begins. Indexes give the candidates; the rest sift them."""
-    records = _within(scoped(RequestRecord.objects.all(), request.user), "pk", chosen)
-    records = records.filter(**{name: chosen[name] for name in INDEXED if chosen[name]})
+def _page(request: HttpRequest, chosen: dict[str, Any]) -> tuple[list[RequestRecord], str]:
+    """Also returns the ID before which the next page begins. An index gives the candidates; other filters sift them."""
+    # As plain values, not a subquery, so that the database can walk one tenant's part of an index in order.
+    tenants = [chosen["tenant"]] if chosen["tenant"] else list(tenants_of(request.user).values_list("pk", flat=True))
+    whose = {} if is_operator(request.user) and not chosen["tenant"] else {"tenant__in": tenants}
+    indexed, sifted = ({name: chosen[name] for name in names if chosen[name]} for names in (INDEXED, UNINDEXED))
+    records = _within(RequestRecord.objects.filter(**whose, **indexed), "pk", chosen)
     if chosen["state"] in ("failed", "disconnected"):
         records = records.exclude(state="completed")
-    candidates = records.values_list("pk", flat=True)
     names = [name for name in (chosen["finding"], chosen["loss"]) if name]
-    if names:
-        marks = _within(scoped(Mark.objects.filter(name=names[0]), request.user), "record_id", chosen)
-        candidates = marks.order_by("-record_id").values_list("record_id", flat=True)
-    for name in names:
-        records = records.filter(Exists(Mark.objects.filter(record=OuterRef("pk"), name=name)))
-    records = records.filter(**{name: chosen[name] for name in UNINDEXED if chosen[name]})
-    last = next(iter(candidates[MAX_READ : MAX_READ + 1]), None)
-    found = list((records.filter(pk__gte=last) if last else records).defer("details")[: PER_PAGE + 1])
+    marks = [_within(Mark.objects.filter(name=name, **whose), "record_id", chosen) for name in names]
+    candidates = (
+        marks[0].values_list("record_id", flat=True).order_by("-record_id")
+        if marks and not indexed
+        else records.values_list("pk", flat=True)
+    )
+    last = next(iter(candidates[MAX_READ : MAX_READ + 1]), "") if sifted or marks else ""
+    for marked in marks:
+        records = records.filter(pk__in=marked.filter(record_id__gte=last).values("record_id"))
+    found = list(records.filter(pk__gte=last, **sifted).defer("details")[: PER_PAGE + 1])
     return found[:PER_PAGE], found[PER_PAGE - 1].pk if len(found) > PER_PAGE else last
 
 

@@ -31,7 +31,7 @@ class Mark(Labelled):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["record", "name"], name="one_mark_of_a_name")]
-        indexes = [models.Index(fields=["name", "-record"])]
+        indexes = [models.Index(fields=["name", "-record"]), models.Index(fields=["tenant", "name", "-record"])]
 
 
 class MarkCount(Labelled):

@@ -125,7 +125,7 @@ def test_an_agents_set_up_hands_it_the_address_key_and_model(gateway, key, agent
     given = subprocess.check_output(
         ["bash", "-c", stand_in + setups[agent]], env=servers.environment(tmp_path), text=True
     )
-    assert f"{MODEL}\n" in given and f"API_KEY={secret}\n" in given and gateway.url in given
+    assert f"{MODEL}\n" in given and f"_KEY={secret}\n" in given and gateway.url in given
 
 
 @pytest.mark.parametrize("format", FORMATS.values())
