@@ -150,6 +150,10 @@ class Migration(migrations.Migration):
             model_name='mark',
             index=models.Index(fields=['name', '-record'], name='telemetry_m_name_ae7486_idx'),
         ),
+        migrations.AddIndex(
+            model_name='mark',
+            index=models.Index(fields=['tenant', 'name', '-record'], name='telemetry_m_tenant__a92d69_idx'),
+        ),
         migrations.AddConstraint(
             model_name='mark',
             constraint=models.UniqueConstraint(fields=('record', 'name'), name='one_mark_of_a_name'),
