@@ -98,7 +98,8 @@ class Order:
 
     def concede(self, fit: Fitting, failure: Failure) -> bool:
         """Whether the provider refused something that the next fitting can leave out."""
-        betas = {flag for flag in flags_of(fit.headers.get(BETAS, "")) if flag in failure.message}
+        unnamed = "invalid beta flag" in failure.message  # Bedrock does not say which
+        betas = {flag for flag in flags_of(fit.headers.get(BETAS, "")) if unnamed or flag in failure.message}
         if betas and "beta" in failure.message:
             self.rejected_betas |= betas
         elif fit.sent_state and not self.state_rejected and _STATE_REJECTED.search(failure.message):

@@ -128,6 +128,13 @@ def test_a_translated_request_names_the_clouds_first_version(presets, provider, 
     assert provider.last.body["anthropic_version"] == version
 
 
+def test_bedrock_does_not_say_which_beta_it_refuses_so_all_are_dropped(presets, provider):
+    provider.script(as_json({"message": "invalid beta flag"}, 400), claude)
+    answer = ask(presets, "messages", "bedrock", headers={"anthropic-beta": "one-2026,two-2026"})
+    assert (answer.status_code, answer.headers["x-candor-losses"]) == (200, "anthropic-beta=dropped")
+    assert [call.body.get("anthropic_beta") for call in provider.received] == [["one-2026", "two-2026"], None]
+
+
 def test_an_exception_in_bedrocks_stream_keeps_its_meaning(presets, provider):
     exception = aws_message({"message": "Too long."}, message_type="exception", exception_type="validationException")
     provider.script(aws_stream([aws_chunk(EVENTS[0]), exception]))
