@@ -7,11 +7,12 @@ import random
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import aiohttp
 
 from tests.calls import KEY, PAIRS, request
-from tests.provider import Raw, error
+from tests.provider import Raw, as_json, error
 from tests.replies import REPLIES, Answer, sse
 
 ENDS = {"chat": b"[DONE]", "responses": b"response.completed", "messages": b"message_stop", "gemini": b'"STOP"'}
@@ -19,6 +20,11 @@ ENDS = {"chat": b"[DONE]", "responses": b"response.completed", "messages": b"mes
 
 def frames_of(protocol, text="One two three."):
     return [sse([frame]) for frame in REPLIES[protocol](Answer(text))[1]]
+
+
+@cache
+def _fine(protocol, streams):
+    return Raw(frames_of(protocol, "Fine.")) if streams else as_json(REPLIES[protocol](Answer("Fine."))[0])
 
 
 def obedient(received):
@@ -34,7 +40,7 @@ def obedient(received):
     if received.streams and (b'"dawdle"' in received.raw or b'"leave"' in received.raw):
         frames = frames_of(received.protocol)
         return Raw([*frames[:3], 0.5, *frames[3:]])
-    return Answer("Fine.")
+    return _fine(received.protocol, received.streams)
 
 
 @dataclass(slots=True)

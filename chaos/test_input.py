@@ -40,6 +40,7 @@ PAST_THE_LIMITS = {
     "a million levels": (lambda: b"[" * 10**6, None, 400),
     "ten million values": (lambda: b'{"a":[' + b"[]," * 10**7 + b"1]}", None, 400),
     "ten million escapes, cut short": (lambda: b'{"a":"' + b"\\\\" * 10**7, None, 400),
+    "a million halves of surrogate pairs": (lambda: b'{"a":"' + rb"\ud83d" * 10**6 + b'"}', None, 400),
     "a number of a million digits": (lambda: b'{"a":' + b"9" * 10**6 + b"}", None, 400),
     "2,001 tools": (lambda: body(**tools("chat", *map(str, range(2001)))), None, 400),
     "101 stop sequences": (lambda: body(stop=list(map(str, range(101)))), None, 400),

@@ -23,7 +23,7 @@ def quoting(received):
 
 def failing_in_its_stream(received):
     frames = REPLIES[received.protocol](Answer(OUTPUT))[1]
-    said = [frame for frame in frames if OUTPUT not in json.dumps(frame)][: -3 if received.protocol == "chat" else -1]
+    said = frames[: -3 if received.protocol == "chat" else -1]
     return Raw([sse([*said, {"type": "error", "error": {"message": f"Cannot go on from {OUTPUT}", "code": 400}}])])
 
 

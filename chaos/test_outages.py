@@ -66,8 +66,8 @@ def test_kill_9_of_a_celery_worker(deployment, provider, a_while, record_propert
 
     def rolled_up():
         return deployment.sql(
-            "SELECT (SELECT (count(*), sum(cost_usd)) FROM telemetry_requestrecord)"
-            " = (SELECT (sum(requests), sum(cost_usd)) FROM telemetry_rollup WHERE span = 'day')"
+            "SELECT (SELECT (count(*)::numeric, sum(cost_usd)) FROM telemetry_requestrecord)"
+            " = (SELECT (sum(requests)::numeric, sum(cost_usd)) FROM telemetry_rollup WHERE span = 'day')"
         ) == [(True,)]
 
     provider.script(lambda received: Raw([], wait=300) if b"in the background" in received.raw else obedient(received))

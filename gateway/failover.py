@@ -110,6 +110,7 @@ class Failover:
                 raise
             if not (failure.retryable or failure.status >= 500 or failure.code == "context_length_exceeded"):
                 raise
+            failure.__traceback__ = failure.__cause__ = failure.__context__ = None  # their frames hold the reply
             self._failures.append((route, failure))
             return failure
         self._health.answered(deployment.pk)

@@ -1,10 +1,8 @@
 """One HTTP request and its response, on plain ASGI."""
 
 import asyncio
-import gzip
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
-from io import BytesIO
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -19,10 +17,7 @@ Send = Callable[[dict[str, Any]], Awaitable[None]]
 
 MAX_BODY_BYTES = 32 * 2**20
 UPLOAD_SILENCE_SECONDS, UPLOAD_SECONDS = 10, 300
-DECOMPRESSORS: dict[str, Callable[[BytesIO], Any]] = {
-    "gzip": lambda data: gzip.GzipFile(fileobj=data),
-    "zstd": lambda data: zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True),
-}
+MAX_GZIP_MEMBERS = 16  # each costs time, even an empty one
 
 
 def headers_of(scope: Scope) -> dict[str, str]:
@@ -96,12 +91,29 @@ class Http:
             task.cancel()
 
 
+def _gunzipped(data: bytes, limit: int) -> bytes:
+    plain = b""
+    for _ in range(MAX_GZIP_MEMBERS):
+        member = zlib.decompressobj(wbits=31)
+        plain += member.decompress(data, limit - len(plain))
+        data = member.unused_data
+        if len(plain) == limit or (member.eof and not data):
+            return plain
+    raise EOFError
+
+
+DECOMPRESSORS: dict[str, Callable[[bytes, int], bytes]] = {
+    "gzip": _gunzipped,
+    "zstd": lambda data, limit: zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(limit),
+}
+
+
 def _decompressed(data: bytes, encoding: str) -> bytes:
     if encoding not in DECOMPRESSORS:
         raise Failure(415, "unsupported_encoding", f"Content-Encoding must be one of {', '.join(DECOMPRESSORS)}.")
     try:
-        plain: bytes = DECOMPRESSORS[encoding](BytesIO(data)).read(MAX_BODY_BYTES + 1)
-    except (OSError, EOFError, zlib.error, zstandard.ZstdError):
+        plain = DECOMPRESSORS[encoding](data, MAX_BODY_BYTES + 1)
+    except (EOFError, zlib.error, zstandard.ZstdError):
         raise invalid("", f"is not valid {encoding}") from None
     if len(plain) > MAX_BODY_BYTES:
         raise _too_large()

@@ -57,7 +57,7 @@ async def _started() -> Process:
     await process.start()
     # What start-up made lives for good, and a long history is thousands of objects that all die with their request.
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(20_000, 2, 100)  # a pass stops every stream, so all but the rare full one stay short
     return process
 
 

@@ -14,8 +14,7 @@ MAX_DEPTH = 256
 MAX_VALUES = 2_000_000  # a value can take two bytes to send, and a hundred to hold
 # Each value but the first follows a comma or an opening bracket that is outside any string.
 _THOUSAND_VALUES = re.compile(rb'(?:[^",\[{]*+(?:"[^"\\]*+(?:\\.[^"\\]*+)*+"[^",\[{]*+)*+[,\[{]){1000}')
-# Escaped backslashes and whole pairs match first, so that only a lone surrogate reaches the last branch.
-_ESCAPES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+_LONE_SURROGATE = re.compile(rb"\\ud(?:[89ab][0-9a-f]{2}(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f][0-9a-f]{2})", re.I)
 
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
@@ -23,20 +22,28 @@ _decode = msgspec.json.Decoder().decode
 
 def decode(data: bytes) -> Any:
     """Raises ValueError. JavaScript clients cut strings inside a pair; the half that is left becomes U+FFFD."""
-    if len(data) > MAX_VALUES and _too_many_values(data):
-        raise ValueError(f"it holds more than {MAX_VALUES:,} values")
     try:
         try:
             return _decode(data)
         except msgspec.DecodeError:
-            return _decode(_ESCAPES.sub(lambda match: match[1] or rb"\ufffd", data))
+            if b"\\ud" not in data and b"\\uD" not in data:
+                raise
+            # With escaped backslashes respelt, every backslash that is left begins an escape.
+            return _decode(_LONE_SURROGATE.sub("\ufffd".encode(), data.replace(b"\\\\", b"\\u005c")))
     except RecursionError:
         raise ValueError(f"it nests more than {MAX_DEPTH} levels deep") from None
 
 
+def _decode_counted(data: bytes) -> Any:
+    """For what a caller wrote. A provider's embeddings and logprobs may rightly hold more."""
+    if len(data) > MAX_VALUES and _too_many_values(data):
+        raise ValueError(f"it holds more than {MAX_VALUES:,} values")
+    return decode(data)
+
+
 def decode_body(data: bytes) -> Json:
     try:
-        body = decode(data)
+        body = _decode_counted(data)
     except ValueError as error:
         raise invalid("", f"cannot be read as JSON: {error}") from None
     if type(body) is not dict:
@@ -79,7 +86,7 @@ def as_text(value: Any) -> str:
 
 def as_object(text: str) -> Json | None:
     try:
-        value = decode(text.encode())
+        value = _decode_counted(text.encode())
     except ValueError:
         return None
     return value if type(value) is dict else None

@@ -3,9 +3,11 @@
 import json
 from contextlib import suppress
 from functools import cache
+from itertools import product
 
 import msgspec
 
+from chaos.crowds import CROWDS
 from gateway.tab import Size
 from protocols import translation
 from protocols.failure import Failure
@@ -28,6 +30,13 @@ SEALS, STRANGER = Seals(KEYRING, 1), Seals(KEYRING, 2)
 SECRET = Contents("issuer", [{"signature": "made-up"}], "call_1")
 ANSWER = Answer("Rain.", [("weather", {"city": "Oslo"}, "call_1")], "Hm.")
 FEEBLE = dict.fromkeys(("images", "stop", "strict_tools", "output_schema", "forced_choice", "json_mode"), False)
+# These put more stages between the reader and the writer.
+STAGED = {
+    "chat": {"stop": ["in.", "R!"], "parallel_tool_calls": False, "tool_choice": "required"},
+    "responses": {"tools": [{"type": "custom", "name": "weather"}]},
+    "messages": {"stop_sequences": ["ai"]} | output("messages"),
+    "gemini": output("gemini"),
+}
 
 
 @cache
@@ -68,8 +77,8 @@ def requests(route, payload):
 def replies(route, payload):
     """A JSON array is a stream's frames. An object is a whole reply, and anything else a stream's raw bytes."""
     client, provider = PAIRS[route % 16]
-    body = calls.request(client, **tools(client, strict=bool(route & 16)))[1]
-    fit = _fitted(translation.read(protocol(client), body), client, provider, False)
+    body = calls.request(client, **tools(client, strict=bool(route & 16)) | (STAGED[client] if route & 128 else {}))[1]
+    fit = _fitted(translation.read(protocol(client), body), client, provider, bool(route & 128))
     envelope, whole = Envelope("id", "asked", 1, body), payload.startswith(b"{")
     sink = Reply() if whole else fit.client.stream_writer(envelope)
     back = translation.Return(fit, SEALS, sink)
@@ -80,9 +89,9 @@ def replies(route, payload):
             back.whole(payload)
             encode(fit.client.write_whole(sink, envelope))
         else:
-            step = 1 + (route >> 5) * 40
-            for start in range(0, len(payload), step if route & 32 else len(payload) + 1):
-                back.feed(payload[start : start + step] if route & 32 else payload)
+            step = 41 if route & 32 else len(payload) + 1
+            for start in range(0, len(payload), step):
+                back.feed(payload[start : start + step])
             back.end()
         assert back.tally.end, "a reply that did not fail must have finished"
     except Failure as failure:
@@ -93,6 +102,7 @@ def replies(route, payload):
     note_reply(traits := Traits(), back, wants_json=True)
     encode([traits, [shape_of_part(part) for part in back.tally.parts]])
     assert back.usage.plausible()
+    without_quotations("The provider says no.", fit.request, back.said())
     encode(fit.client.write_error(read_error_body(400 + route % 200, payload, {}), "id"))
 
 
@@ -105,14 +115,16 @@ def seals(route, payload):
 def _request_seeds():
     for route, (client, provider) in enumerate(PAIRS):
         said = send(client, provider, **tools(client)).whole(ANSWER)
-        for fields in (loop(client, image=True) | tools(client, strict=True), output(client), next_turn(client, said)):
+        crowds = [fields for its, fields in (make(2) for make in CROWDS.values()) if its == client]
+        usual = [loop(client, image=True) | tools(client, strict=True), output(client), next_turn(client, said)]
+        for fields in usual + crowds:
             yield route, json.dumps(calls.request(client, **fields)[1]).encode()
 
 
 def _reply_seeds():
     for route, (_, provider) in enumerate(PAIRS):
         whole, frames = REPLIES[provider](ANSWER)
-        yield from ((route, payload) for payload in (encode(whole), encode(frames), sse(frames)))
+        yield from product((route, route + 128), (encode(whole), encode(frames), sse(frames)))
     for name in PROTOCOLS:
         yield PROTOCOLS.index(name), encode([{"type": "error", "error": {"message": "No.", "code": 429}}])
 

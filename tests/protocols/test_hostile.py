@@ -66,12 +66,12 @@ def test_a_long_name_is_not_multiplied():
 def test_values_are_counted_outside_strings_only(text, count):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(wire, "MAX_VALUES", 1000)
-        data = json.dumps([text] * count).encode()
+        data = json.dumps({"a": [text] * (count - 1)}).encode()
         if count < 1000:
-            assert len(wire.decode(data)) == count
+            assert len(wire.decode_body(data)["a"]) == count - 1
         else:
-            with pytest.raises(ValueError, match="more than 1,000 values"):
-                wire.decode(data)
+            with pytest.raises(Failure, match="more than 1,000 values"):
+                wire.decode_body(data)
 
 
 def test_a_logged_exception_has_its_place_and_type_and_no_message():
