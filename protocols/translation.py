@@ -70,6 +70,8 @@ def fitted(
     strictness.fit_output(fit)
     settings.fit_settings(fit)
     turns.fit_late_instructions(fit)
+    if not capabilities.user_after_results:
+        turns.separate_results_from_prompts(fit)
     return fit
 
 

@@ -4,6 +4,7 @@ from base64 import b64decode
 
 from protocols.failure import invalid
 from protocols.fit.fitting import Fitting
+from protocols.formats import Format
 from protocols.parts import Media, Opaque, Part, Result, Text
 
 CAPABILITY = {"image": "images", "file": "files", "audio": "audio", "video": "video"}
@@ -34,6 +35,8 @@ def _part(part: Part, takes_media: bool, fit: Fitting) -> list[Part]:
     if type(part) is not Media:
         return [part]
     if getattr(fit.can, CAPABILITY[part.kind]) and (fit.native or (takes_media and fit.provider.carries(part))):
+        if part.detail not in (None, "auto") and fit.provider.format not in (Format.CHAT, Format.RESPONSES):
+            fit.losses.add(f"{part.field}.detail", "dropped", "the provider's protocol has no such field")
         return [part]
     if part.data and part.mime.startswith(TEXT_TYPES):
         fit.losses.add(part.field, "approximated", "the file is sent as plain text")
