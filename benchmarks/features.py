@@ -144,7 +144,7 @@ async def operation(provider_url: str, seconds: float) -> None:
             with timed(f"`{command}`"):
                 assert served.run(*command.split()).returncode == 0
         token = re.findall(r"\S{30,}", served.run("token", "create", "--user", "admin").stdout)[-1]
-        for path in ("/api/keys/", "/api/records/", "/api/usage/"):
+        for path in ("/api/keys", "/api/records", "/api/usage"):
             served.http.get(path, headers={"authorization": f"Bearer {token}"}).raise_for_status()
             with timed(f"`GET {path}`"):
                 served.http.get(path, headers={"authorization": f"Bearer {token}"})

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from django.db import DataError, IntegrityError, connection, transaction
 
+from accounts.batches import insert_new
 from accounts.money import to_picodollars
 from protocols.wire import Json, encode
 from telemetry.models import Capture
@@ -19,24 +20,14 @@ def store(records: list[Record]) -> None:
     Capture.objects.bulk_create(captures, batch_size=20, ignore_conflicts=True)
     rows = [_row(record) for record in records]
     try:
-        _insert(rows)
+        with transaction.atomic():
+            insert_new(RequestRecord, rows)
     except (DataError, IntegrityError, ValueError, OverflowError):
         for row in rows:
             try:
-                _insert([row])
+                insert_new(RequestRecord, [row])
             except (DataError, IntegrityError, ValueError, OverflowError) as error:
                 log.error("The record of request %s cannot be stored: %s", row["id"], type(error).__name__)
-
-
-def _insert(rows: list[Json]) -> None:
-    if not rows:
-        return
-    # Building model instances would cost more than the rest of a request.
-    columns = ", ".join(map(connection.ops.quote_name, rows[0]))
-    places = ", ".join(["%s"] * len(rows[0]))
-    statement = f"INSERT INTO {RequestRecord._meta.db_table} ({columns}) VALUES ({places}) ON CONFLICT DO NOTHING"
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.executemany(statement, [tuple(row.values()) for row in rows])
 
 
 def _row(record: Record) -> Json:

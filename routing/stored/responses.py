@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec import Struct
 
+from accounts.batches import insert_new
 from protocols.failure import Failure
 from protocols.responses.items import identified
 from protocols.wire import Json, without
@@ -76,18 +77,16 @@ def columns(tenant_id: int, response: Json, turn: Turn, parent_id: str) -> Json:
 
 
 def save(tenant_id: int, response: Json, turn: Turn, parent_id: str) -> None:
-    row = StoredResponse(turn.id, tenant_id, **columns(tenant_id, response, turn, parent_id))
-    with transaction.atomic():
-        StoredResponse.objects.bulk_create([row], ignore_conflicts=True)
-        index_output(turn)
+    row = {"id": turn.id, "tenant_id": tenant_id, "job": b""} | columns(tenant_id, response, turn, parent_id)
+    insert_new(StoredResponse, [row | {"expires_at": connection.ops.adapt_datetimefield_value(row["expires_at"])}])
+    index_output(turn)
 
 
 def index_output(turn: Turn) -> None:
     ids = [
         str(item["id"])[:200] for item in turn.output if item.get("id") and not _OWN_ITEM_ID.fullmatch(str(item["id"]))
     ]
-    if ids:
-        OutputItem.objects.bulk_create([OutputItem(response_id=turn.id, item_id=id) for id in ids])
+    insert_new(OutputItem, [{"response_id": turn.id, "item_id": id} for id in ids])
 
 
 def chain(tenant_id: int, id: str, unfinished_too: bool = False) -> list[Turn] | None:
