@@ -89,6 +89,15 @@
 - model: 'gemini-[12]'
   formats: [gemini_generate_content]
   capabilities: {reasoning: none, call_signatures: false, media_in_results: false, output_with_tools: false}
+- model: 'gemini-(1|2\.0)'
+  formats: [gemini_generate_content]
+  capabilities: {max_output_tokens: 8192}
+- model: 'gemini-(2\.5|3)'
+  formats: [gemini_generate_content]
+  capabilities: {max_output_tokens: 65536}
+- model: 'gemini-2\.5-flash-lite'
+  formats: [gemini_generate_content]
+  capabilities: {max_output_tokens: 65535}
 - model: 'gemini-2\.5'
   formats: [gemini_generate_content]
   capabilities: {reasoning: budget, efforts: [], max_reasoning_budget: 24576}

@@ -125,6 +125,8 @@ def _tool_result(source: Json, path: str, request: Request) -> Part:
     parts = read_content(TOOL_RESULT.read(source, path, request).get("content") or [], f"{path}.content", request)
     if any(isinstance(part, Call | Result | Reasoning) for part in parts):
         raise invalid(f"{path}.content", "cannot hold calls, results or thinking")
+    if source.get("status") == "running":
+        request.losses.add(f"{path}.status", "dropped", "the provider's protocol takes every result as final")
     failed = bool(source.get("is_error")) or source.get("status") == "failed"
     return Result(Call(source["tool_use_id"], ""), parts, failed, source)
 

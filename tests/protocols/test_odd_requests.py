@@ -120,6 +120,17 @@ def test_settings_that_the_provider_would_refuse_are_fitted():
     assert "stop_sequences" not in send("chat", "messages", stop=["", "END"]).body
 
 
+def test_claude_codes_output_limit_is_lowered_for_gemini():
+    sent = send("messages", "gemini", "gemini-3.8-flash", max_tokens=128000)
+    assert (sent.body["generationConfig"]["maxOutputTokens"], sent.losses["max_tokens"]) == (65536, "approximated")
+
+
+def test_a_result_that_is_still_running_is_declared():
+    history = loop("messages")["messages"]
+    history[-1]["content"][0]["status"] = "running"
+    assert send("messages", "chat", messages=history).losses["messages[].content[].status"] == "dropped"
+
+
 def test_a_format_from_a_configuration_update_holds():
     sent = send("responses", "chat", input=[{"type": "configuration_update", **output("responses")}, HELLO])
     assert sent.body["response_format"]["json_schema"]["schema"] == SCHEMA
