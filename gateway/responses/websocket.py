@@ -178,9 +178,9 @@ class LaneOutlet:
 
     async def write(self, data: bytes, last: bool = False) -> None:
         if self._status != 200:
-            return await self._socket.send(
-                error_event(self._status, decode(data)["error"] | {"headers": self._headers}, self._name)
-            )  # type: ignore[no-any-return]
+            error = decode(data)["error"] | {"headers": self._headers}
+            await self._socket.send(error_event(self._status, error, self._name))
+            return
         for line in data.split(b"\n"):
             if line.startswith(b"data: "):
                 # The first event carries what HTTP would say in headers: the request's ID and its losses.
