@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint format bench docs migrations lock
+.PHONY: install run test lint format bench chaos chaos-short fuzz docs migrations lock
 
 install: .venv/installed
 
@@ -29,6 +29,20 @@ format: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: install
+	$(BIN)/python -m pytest --quiet chaos --long $(ARGS)
+
+chaos-short: install
+	$(BIN)/python -m pytest --quiet chaos --numprocesses 2 --dist loadfile
+
+# Atheris may need a compiler, so only this target installs it, and outside the environment.
+FUZZ_SECONDS ?= 120
+fuzz: install
+	test -d .fuzz/tools || $(BIN)/python -m pip install --quiet --target .fuzz/tools atheris
+	rm -rf .fuzz/faults
+	for target in requests replies seals; do PYTHONPATH=.fuzz/tools $(BIN)/python -m chaos.fuzz $$target $(FUZZ_SECONDS) || exit; done
+	! ls .fuzz/faults | grep .
 
 docs: install
 	$(BIN)/python -m tests.compatibility > docs/compatibility.md

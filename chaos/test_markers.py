@@ -67,7 +67,7 @@ def everything_kept(deployment, spooled):
     token = {"authorization": f"Bearer {deployment.env['CANDOR_METRICS_TOKEN']}"}
     return {
         "database": subprocess.run(dump, env={}, capture_output=True, check=True).stdout,
-        "redis": b"".join(name + (redis.dump(name) or b"") for name in redis.keys()),
+        "redis": b"".join(name + (redis.dump(name) or b"") for name in redis.scan_iter()),
         "spool": spooled,
         "logs": gateway.log.read_bytes(),
         "metrics": gateway.http.get("/metrics", headers=token).raise_for_status().content,

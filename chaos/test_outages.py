@@ -53,8 +53,9 @@ def test_sigterm(deployment, a_while, record_property):
         a_while(outcomes)
         assert "Traceback" not in leaving.output()
     record_property("outcomes", statuses(outcomes))
-    # A request may cross with the closing of its idle connection. It gets no byte back, and clients send it again.
+    # The kernel resets a connection that it has queued in the instant before the port closes. Clients try again.
     assert statuses(outcomes).keys() <= {200, None}
+    assert statuses(outcomes).get(None, 0) <= 2
     deployment.balance(outcomes)
 
 

@@ -84,7 +84,8 @@ def test_a_slow_reader_slows_its_provider(gateway, provider, record_property):
         assert growth < 20
         tail = b""
         while b"[DONE]" not in tail:
-            assert (more := reader.recv(2**20))
+            more = reader.recv(2**20)
+            assert more
             tail = tail[-10:] + more
 
 

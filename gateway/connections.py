@@ -10,6 +10,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 MAX_HEAD_BYTES = 64 * 2**10
 HEAD_SECONDS = 10
 UNREAD_SECONDS = 60
+PARTING_SECONDS = 1
 
 
 def allow_many() -> None:
@@ -46,10 +47,21 @@ class Connection(HttpToolsProtocol):
             self._head_bytes += len(data)
             if self._head_bytes > MAX_HEAD_BYTES:
                 self.send_400_response("The request's headers are too large.")
-            elif self.cycle is None or self.cycle.response_complete:
+            elif self._idle():
                 self._close_if_silent(self._head_due - self.loop.time())
-        elif (self.cycle is None or self.cycle.response_complete) and self.transport.get_protocol() is self:
+        elif self._idle() and self.transport.get_protocol() is self:
             self._close_if_silent(self.timeout_keep_alive)  # blank lines, or the body of a request already refused
 
+    def shutdown(self) -> None:
+        """A request may be on its way, so the connection stays a moment to answer one more."""
+        self.retire(within=0)
+        self.timeout_keep_alive = PARTING_SECONDS
+        if self._idle():
+            self._close_if_silent(PARTING_SECONDS)
+
+    def _idle(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
     def _close_if_silent(self, seconds: float) -> None:
+        self._unset_keepalive_if_required()
         self.timeout_keep_alive_task = self.loop.call_later(seconds, self.timeout_keep_alive_handler)
