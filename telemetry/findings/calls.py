@@ -1,5 +1,6 @@
 """Findings about tools, calls and results."""
 
+from protocols.shape import MAX_PARTS
 from telemetry.findings.case import Case
 from telemetry.findings.rule import Rules, listed
 
@@ -102,6 +103,10 @@ def call_unanswered(case: Case) -> str | None:
 
 def _unanswered(case: Case, following: Case) -> list[str]:
     """Some clients drop IDs, so a result of the same name counts too."""
+    given = {result.id for result in following.results if result.id}
+    # A shape may not hold all results, and those of other calls answer another reply to an equal request.
+    if len(following.results) >= MAX_PARTS or (given and given.isdisjoint(call.id for call in case.calls)):
+        return []
     results = [piece for turn in following.turns for piece in turn.pieces if piece.is_result]
     ids, names = {result.id for result in results}, {result.name for result in following.results}
     return [call.name for call in case.calls if call.id not in ids and call.name not in names]

@@ -101,7 +101,7 @@ class Case:
     @cached_property
     def previous(self) -> "Case | None":
         """The request whose reply this one goes on from. A session also holds side calls, and equal openings."""
-        if self.length < 2 and not self.results:
+        if self.record.operation != "generate" or (self.length < 2 and not self.results):
             return None
         answered = [case for case in self.earlier if case.completed and case.record.operation == "generate"]
         return next(self._candidates(answered), None)

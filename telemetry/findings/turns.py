@@ -29,7 +29,8 @@ def stored_state_missing(case: Case) -> str | None:
 )
 def history_lost(case: Case) -> str | None:
     traits = case.traits
-    if traits.in_session and case.length and not case.has_history:
+    generated = case.record.operation == "generate" and case.details.attempts
+    if generated and traits.in_session and not case.has_history:
         for last in case.earlier[:1]:
             if last.has_history and (last.traits.system, last.traits.tools) == (traits.system, traits.tools):
                 return f"The session's last request had {last.length} messages. This one has no earlier answer."
@@ -66,15 +67,24 @@ def _state_dropped(case: Case, foreign: bool) -> str | None:
 
 
 @RULES.add(
-    "client",
+    "model",
     "An instruction's scope changed",
-    cause="This model takes instructions only at the start, or the client sent them with its first turn alone.",
-    fix="Put lasting instructions at the start of every request, or use a deployment that takes late instructions.",
+    cause="This model takes instructions only at the start. Sent as user text, a later one may carry less weight.",
+    fix="Put lasting instructions at the start, or use a deployment that takes late ones.",
     severity="warning",
 )
 def instruction_scope_changed(case: Case) -> str | None:
-    if losses := case.losses("instruction"):
-        return f"{losses[0].field}: {losses[0].reason}."
+    return next((f"{loss.field}: {loss.reason}." for loss in case.losses("instruction")), None)
+
+
+@RULES.add(
+    "client",
+    "The last turn's instructions no longer apply",
+    cause="Instructions hold for one request. Not even previous_response_id carries them to the next.",
+    fix="Send the instructions with every turn.",
+    severity="warning",
+)
+def instructions_lapsed(case: Case) -> str | None:
     if not case.traits.system and (previous := case.previous) and previous.traits.system:
         return f"Request {previous.record.pk} had instructions, and this turn has none."
     return None

@@ -262,6 +262,14 @@ def instruction_scope_changed(scene, wrong):
 
 
 @story
+def instructions_lapsed(scene, wrong):
+    lasting = {"client": "responses", "named": True, "store": True}
+    first = scene.ask(**lasting, instructions="Be brief.").json()["id"]
+    again = {} if wrong else {"instructions": "Be brief."}
+    return scene.ask(**lasting, **again, input=[user("Why?")], previous_response_id=first)
+
+
+@story
 def cache_missed(scene, wrong):
     answer = message_of(scene.ask(Answer("Rain.", **LONG), tools=tools()))
     reply = Answer("Clouds.", input=5100, cached=0 if wrong else 4900)

@@ -102,7 +102,7 @@ def test_a_pasted_id_leads_to_the_cause(page, gateway, provider, key):
     look_up(page, broken.headers["x-request-id"])
     verdict = page.locator("#verdict")
     expect(verdict.get_by_role("heading")).to_have_text("A tool result matches no call")
-    for words in ("Lies with the client", "call_2", "Send each call back with the ID that it came with"):
+    for words in ("Fault: client", "call_2", "Send each call back with the ID that it came with"):
         expect(verdict).to_contain_text(words)
     expect(page.locator("#calls tr", has_text="call_2")).to_contain_text("no call")
 

@@ -5,7 +5,20 @@ import pytest
 
 from telemetry.findings import RULES
 from tests import servers
-from tests.admin.stories import CALL, ENDING, LONG, STORIES, Scene, begun, message_of, setting, tools, user
+from tests.admin.stories import (
+    CALL,
+    ENDING,
+    LONG,
+    STORIES,
+    Scene,
+    begun,
+    called,
+    message_of,
+    result,
+    setting,
+    tools,
+    user,
+)
 from tests.calls import KEY, PAIRS, ask, request
 from tests.provider import Raw, error
 from tests.replies import Answer, sse
@@ -73,8 +86,8 @@ def test_a_side_call_in_a_session_disturbs_no_finding(gateway, scene):
     first = scene.ask(Answer(calls=CALL.calls, **LONG), tools=tools(), named=True)
     side = scene.ask(Answer("A title", input=2000, cached=0), messages=[user("Name this chat.")], named=True)
     answer = message_of(first)
-    result = {"role": "tool", "tool_call_id": answer["tool_calls"][0]["id"], "content": "Rain"}
-    last = scene.ask(Answer("Rain.", **LONG), messages=[scene.opening, answer, result], tools=tools(), named=True)
+    history = [scene.opening, answer, result(answer["tool_calls"][0]["id"])]
+    last = scene.ask(Answer("Rain.", **LONG), messages=history, tools=tools(), named=True)
     assert [findings(gateway, response) for response in (last, side, first)] == [{}, {}, {}]
 
 
@@ -114,10 +127,16 @@ def test_a_provider_that_never_caches_has_no_misses(gateway, scene):
     assert findings(gateway, scene.ask(reply, messages=[scene.opening, answer, user("Why?")])) == {}
 
 
-def test_instructions_that_a_later_turn_lacks_are_a_change_of_scope(gateway, scene):
-    answer = message_of(scene.ask(messages=[{"role": "system", "content": "Be brief."}, scene.opening], named=True))
-    second = scene.ask(messages=[scene.opening, answer, user("Why?")], named=True)
-    assert list(findings(gateway, second)) == ["instruction_scope_changed"]
+def test_another_conversation_that_opens_the_same_leaves_no_call_unanswered(gateway, scene):
+    first = scene.ask(Answer(calls=[("weather", {}), ("tides", {})]), tools=tools())
+    other = scene.ask(messages=[scene.opening, called("a"), result("a")], tools=tools())
+    assert findings(gateway, other) == findings(gateway, first) == {}
+
+
+def test_more_results_than_a_shape_holds_are_not_missing(gateway, scene):
+    answer = message_of(scene.ask(Answer(calls=[(f"tool_{n}", {}) for n in range(30)]), tools=tools()))
+    results = [result(call["id"]) for call in answer["tool_calls"]]
+    assert findings(gateway, scene.ask(messages=[scene.opening, answer, *results], tools=tools())) == {}
 
 
 def test_a_retry_after_the_provider_began_may_run_a_hosted_tool_twice(gateway, scene):

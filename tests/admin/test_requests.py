@@ -155,10 +155,10 @@ def test_the_page_explains_a_failover(gateway, operator, provider):
 @pytest.mark.parametrize(
     ("reply", "fields", "said"),
     [
-        (error(400, "Bad temperature"), {}, "The provider rejected the request Lies with the client"),
-        (error(429, retry_after="30"), {"model": "impatient"}, "rate limit was reached Lies with the provider"),
-        (Answer(), {"n": 2, "model": "messages"}, "refused to lose part of the request Lies with the client"),
-        (Answer(), {"messages": "none"}, "Candor refused the request Lies with the client"),
+        (error(400, "Bad temperature"), {}, "The provider rejected the request Fault: client"),
+        (error(429, retry_after="30"), {"model": "impatient"}, "rate limit was reached Fault: provider"),
+        (Answer(), {"n": 2, "model": "messages"}, "refused to lose part of the request Fault: client"),
+        (Answer(), {"messages": "none"}, "Candor refused the request Fault: client"),
     ],
 )
 def test_a_failure_with_no_finding_still_has_a_verdict(gateway, operator, provider, reply, fields, said):
