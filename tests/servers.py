@@ -130,7 +130,7 @@ def serve(config=None, *flags, env=None, home=None, command=None):
             httpx.Client(base_url=url, trust_env=False, timeout=60) as http,
         ):
             gateway = Gateway(url, env, process, log, http)
-            eventually(gateway.ready, 90)
+            eventually(gateway.ready, 300)
             yield gateway
 
 

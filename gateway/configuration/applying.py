@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from difflib import get_close_matches
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
@@ -61,6 +61,7 @@ class Run:
     def __init__(self, dry_run: bool) -> None:
         self.changes: list[str] = []
         self._dry_run = dry_run
+        self._rows: dict[type[models.Model], dict[tuple[object, ...], Any]] = {}  # by what identifies them in a file
         self._named: dict[type[models.Model], set[object]] = defaultdict(set)
 
     def tenant(self, section: Section) -> None:
@@ -154,14 +155,22 @@ class Run:
                         ) from None
 
     def _row(self, kind: type[Row], section: Section, **identity: object) -> tuple[Row, dict[str, object]]:
-        row = kind._default_manager.filter(**identity).first() or kind(**identity)
+        if kind not in self._rows:
+            fields = [f"{name}_id" if isinstance(value, models.Model) else name for name, value in identity.items()]
+            self._rows[kind] = {
+                tuple(getattr(row, name) for name in fields): row for row in kind._default_manager.all()
+            }
+        key = tuple(getattr(value, "pk", value) for value in identity.values())
+        row: Row = self._rows[kind].setdefault(key, kind(**identity))
         if row.pk in self._named[kind]:
             raise section.error(f"the {kind._meta.verbose_name} {row} is given twice.")
         return row, _values(row)
 
     def _save(self, row: models.Model, before: dict[str, object], section: Section) -> None:
-        validate(row, section)
+        validate(row, section, against_others=False)
         changed = [name for name, value in _values(row).items() if value != before[name]]
+        if row.pk is None or changed:
+            validate(row, section, against_others=True)
         if row.pk is None:
             self.changes.append(f"added {row._meta.verbose_name} {row}")
         elif changed:

@@ -84,8 +84,12 @@ def typed(parent: Section, name: str, kind: type[msgspec.Struct]) -> dict[str, A
     return values
 
 
-def validate(row: models.Model, section: Section) -> None:
+def validate(row: models.Model, section: Section, against_others: bool) -> None:
+    """Its references were just looked up, so they need no check."""
     try:
-        row.full_clean()
+        row.clean_fields(exclude=[field.name for field in row._meta.fields if field.is_relation])
+        row.clean()
+        if against_others:
+            row.validate_unique()
     except ValidationError as error:
-        raise section.error(sentence(error), next(iter(error.message_dict))) from None
+        raise section.error(sentence(error), next(iter(getattr(error, "error_dict", [""])))) from None
