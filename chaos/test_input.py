@@ -79,6 +79,27 @@ def test_a_check_of(gateway, provider, name, record_property):
     assert error_code(response.json()) == "schema_too_costly"
 
 
+def test_stop_sequences_that_nearly_match(gateway, provider, record_property):
+    provider.script(as_json(REPLIES["responses"](Answer("a" * 100_000))[0]))
+    content = body(model="responses", stop=["a" * (999 - n) + "b" for n in range(100)])
+    with capped(gateway, record_property):
+        assert gateway.http.post(CHAT, content=content, headers=AUTH).is_success
+
+
+@pytest.mark.parametrize(("count", "length"), [(1, 31 * MB), (600_000, 20)])
+def test_messages_just_within_the_limits_are_served(gateway, provider, long, count, length, record_property):
+    if count > 1 and not long:
+        pytest.skip("only in the long form")
+    provider.script(as_json(REPLIES["messages"](Answer("Fine."))[0]))
+    content = body(model="messages", messages=[{"role": "user", "content": "a" * length}] * count)
+    peak_megabytes(gateway)
+    memory, cpu = megabytes(gateway), cpu_seconds(gateway)
+    assert gateway.http.post(CHAT, content=content, headers=AUTH, timeout=300).is_success
+    growth = peak_megabytes(gateway) - memory
+    record_property("took", f"{cpu_seconds(gateway) - cpu:.1f} s of processor time and {growth} MB")
+    assert growth < 1000
+
+
 def connect(gateway):
     return socket.create_connection(("127.0.0.1", httpx.URL(gateway.url).port), 15)
 

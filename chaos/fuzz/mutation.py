@@ -7,6 +7,7 @@ from pathlib import Path
 import protocols
 
 ODD_VALUES = [None, True, False, 0, -1, 1, 1.5, 2**63, 10**400, 1e308, "", " ", "\0", "\ud83d", "é" * 70, [], {}, [{}]]
+ODD_VALUES.append(json.loads('{"not":' * 240 + "{}" + "}" * 240))
 
 
 def vocabulary():

@@ -12,7 +12,6 @@ class StopSequences(Stage):
         super().__init__(sink)
         self.found: str | None = None
         self._sequences = sequences
-        self._pattern = re.compile("|".join(map(re.escape, sequences)))
         self._starts = re.compile("|".join({re.escape(text[0]) for text in sequences}))
         self._longest = max(map(len, sequences))
         self._said: list[str] | None = None  # None outside text
@@ -31,8 +30,10 @@ class StopSequences(Stage):
         if self._said is None:
             return self.sink.delta(text, source)
         text = self._held + text
-        if match := self._pattern.search(text):
-            self.found, safe, self._held = match[0], match.start(), ""
+        # One pattern of them all would be slow to compile, and quadratic on text that nearly matches.
+        if present := [stop for stop in self._sequences if stop in text]:
+            self.found, self._held = min(present, key=text.find), ""
+            safe = text.find(self.found)
         else:
             starts = (match.start() for match in self._starts.finditer(text, max(0, len(text) - self._longest)))
             safe = next((i for i in starts if any(stop.startswith(text[i:]) for stop in self._sequences)), len(text))
