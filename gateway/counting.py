@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from gateway import upstream
+from gateway.attempts import new_attempt
 from gateway.exchange import Exchange
 from protocols import estimate
 from protocols.failure import Failure
@@ -12,7 +13,6 @@ from protocols.fit.rejections import written
 from protocols.translation import MALFORMED
 from protocols.wire import Json, decode, encode
 from routing.catalog import Route
-from telemetry.record import Attempt
 
 DEADLINE_SECONDS = 15
 
@@ -37,7 +37,7 @@ class Counting(Exchange):
             return None
         body = encode(provider.count_request(await self.order.work(lambda: written(fit)), model))
         headers = provider.headers(route.api_key or "") | fit.headers
-        attempt = Attempt(self.record.model, route.provider.name, model, route.format, route.deployment.pk, 0)
+        attempt = new_attempt(self.record.model, route, self.arrived)
         self.record.details.attempts.append(attempt)
         with suppress(Failure, *upstream.NETWORK_ERRORS, *MALFORMED):
             async with (

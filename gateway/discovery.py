@@ -51,7 +51,7 @@ async def _fetch(provider: Provider) -> bytes:
     headers = PROTOCOLS[format].headers(route.api_key or "")
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
-            return (await calls.fetch(route, PATHS.get(format, "/models"), headers, b"", "GET"))[0]
+            return await calls.get(route, PATHS.get(format, "/models"), headers)
     except TimeoutError as error:
         raise upstream.failure_of(error) from None
     finally:

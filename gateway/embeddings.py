@@ -1,14 +1,15 @@
 """Embeddings pass through as they are. Vectors of two models cannot be mixed, so there is never a fallback."""
 
 import random
-import time
+from functools import partial
 
 from msgspec import Raw, json
 
 from gateway import upstream
+from gateway.attempts import milliseconds_since, new_attempt, redact, worked_on
 from gateway.exchange import Exchange
-from gateway.failover import BROKEN, MAX_ATTEMPTS
 from gateway.order import Order
+from gateway.retries import MAX_ATTEMPTS, Retries
 from gateway.tab import Size
 from gateway.visit import Visit
 from protocols import estimate, openai
@@ -20,10 +21,8 @@ from protocols.request import Request
 from protocols.translation import MALFORMED
 from protocols.usage import Usage
 from protocols.wire import Json, decode, encode
-from routing.catalog import MAX_NAME_LENGTH, Catalog, Route, ServedModel
-from routing.models import Model
-from telemetry.record import Attempt, Error
-from telemetry.redaction import without_keys, without_quotations
+from routing.catalog import MAX_NAME_LENGTH, Route, ServedModel
+from telemetry.record import Attempt
 
 FIELDS = ("model", "input", "encoding_format", "dimensions", "user")
 _shallow = json.Decoder(dict[str, Raw])  # the vectors are never parsed
@@ -36,6 +35,7 @@ async def embed(visit: Visit) -> None:
 
 class Embedding(Exchange):
     operation = "embed"
+    _reply: Json
 
     async def serve(self, body: Json) -> Json:
         if type(name := body.get("model")) is not str:
@@ -45,23 +45,19 @@ class Embedding(Exchange):
         model = self.process.snapshots.current.catalog.find(name, self.order.caller)
         self.record.model = model.name
         routes = self._routes(model, body)
-        await self.tab.open(Size(tokens), model, Catalog(()))
-        failures = []
+        await self.tab.open(Size(tokens), model)
+        retries, call = Retries(self.process.health), partial(self._embed, request, tokens)
         for route in routes[:MAX_ATTEMPTS]:
-            try:
-                return await self._embed(route, request, tokens) | {"model": name}
-            except Failure as failure:
-                stalled = failure.code == "provider_timeout" and not route.deployment.retry_after_timeout
-                if stalled or len(routes) == 1 or not (failure.retryable or failure.status >= 500):
-                    raise
-                failures.append(failure)
-        message = f"Every deployment failed. The last said: {failures[-1].message}"
-        raise Failure(503, "all_channels_failed", message, retryable=any(failure.retryable for failure in failures))
+            if await retries.answered(route, call(route)):
+                break
+        else:
+            if not await retries.answered_again(call):
+                raise retries.verdict()
+        return self._reply | {"model": name}
 
     def _routes(self, model: ServedModel, body: Json) -> list[Route]:
         """One for each deployment: the healthy first, then by priority and weight."""
-        if model.row.lifecycle == Model.Lifecycle.RETIRED:
-            raise Failure(400, "model_retired", f"The model {model.name!r} is retired.", "model")
+        model.refuse_if_retired()
         routes = {route.deployment.pk: route for route in model.routes_for(self.order.caller) if _path(route)}
         if not routes:
             raise Failure(400, "unsupported_feature", f"No provider of {model.name!r} gives embeddings.", "model")
@@ -77,32 +73,20 @@ class Embedding(Exchange):
             key=lambda r: (cooling(r.deployment.pk), r.deployment.priority, random.expovariate(r.deployment.weight)),
         )
 
-    async def _embed(self, route: Route, request: Request, estimated: int) -> Json:
+    async def _embed(self, request: Request, estimated: int, route: Route) -> None:
         await self.tab.calling(route)
-        deployment, health = route.deployment, self.process.health
-        attempt = Attempt(
-            self.record.model, route.provider.name, deployment.upstream_model, route.format, deployment.pk, self._now()
-        )
+        attempt = new_attempt(self.record.model, route, self.arrived)
         self.record.details.attempts.append(attempt)
-        # Until the provider says otherwise: a call that is given up may have been worked on.
-        attempt.usage = Usage(estimated, estimated=True)
-        health.trying(deployment.pk)
+        body = request.body | {"model": route.deployment.upstream_model}
         try:
-            reply = await self._call_provider(route, request.body | {"model": deployment.upstream_model}, attempt)
+            self._reply = await self._call_provider(route, body, attempt)
         except Failure as failure:
-            failure.message = without_keys(failure.message, route.api_key)
-            message = without_quotations(failure.message, request)
-            attempt.error = Error(failure.code, message, failure.param, failure.provider_type, failure.provider_code)
-            attempt.usage = attempt.usage if failure.code == "provider_timeout" else None
-            if failure.retryable or failure.code in BROKEN:
-                health.failed(deployment.pk, failure.retry_after)
-            else:
-                health.answered(deployment.pk)
+            attempt.error = redact(failure, route, request)
             raise
         finally:
-            attempt.ended_ms = self._now()
-        health.answered(deployment.pk)
-        return reply
+            attempt.ended_ms = milliseconds_since(self.arrived)
+            if attempt.usage is None and worked_on(attempt):
+                attempt.usage = Usage(estimated, estimated=True)
 
     async def _call_provider(self, route: Route, body: Json, attempt: Attempt) -> Json:
         send, headers = self.process.upstream.send, openai.headers(route.api_key or "")
@@ -124,9 +108,6 @@ class Embedding(Exchange):
         if type(tokens) is int and 0 < tokens < 2**31:
             attempt.usage = Usage(tokens)
         return reply
-
-    def _now(self) -> float:
-        return round((time.monotonic() - self.arrived) * 1000, 2)
 
 
 def _read(body: Json) -> tuple[Request, int]:

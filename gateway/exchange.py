@@ -7,12 +7,14 @@ from collections.abc import Awaitable, Callable
 from msgspec.structs import replace
 
 from gateway import logs
+from gateway.attempts import milliseconds_since
 from gateway.delivery import Delivery, Outlet
-from gateway.failover import Committed, Failover
+from gateway.failover import Failover
 from gateway.notes import note_end, note_request
 from gateway.order import Order
 from gateway.process import Process
 from gateway.relay import Relay
+from gateway.retries import Committed
 from gateway.tab import Size, Tab
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
@@ -79,7 +81,7 @@ class Exchange:
         if not self._admitted:
             self._admitted = True
             size = await self.order.work(lambda: Size.of(fit.request))
-            await self.tab.open(size, failover.model, self.process.snapshots.current.catalog)
+            await self.tab.open(size, failover.model, failover.fallbacks())
         return route, fit
 
     def plan(self, request: Request) -> Failover:
@@ -94,12 +96,10 @@ class Exchange:
     async def _call(self, model: ServedModel, route: Route, fit: Fitting) -> None:
         await self.tab.calling(route)
         record, delivery = self.record, self.delivery
-        headers_stay_true = not delivery.begun or (model.name == record.model and {*fit.losses} <= {*self.losses})
+        if delivery.begun and not (model.name == record.model and {*fit.losses} <= {*self.losses}):
+            message = "The provider failed after a long silence."  # and the headers would be untrue of this call
+            raise Committed(Failure(503, "all_channels_failed", message, retryable=True))
         record.model, self.losses = model.name, fit.losses
-        if not headers_stay_true:
-            raise Committed(
-                Failure(503, "all_channels_failed", "The provider failed after a long silence.", retryable=True)
-            )
         if self.order.stream:  # its headers may leave at any moment
             self._declare()
         relay = self.relay = Relay(self.order, model.name, route, fit, delivery, self.arrived)
@@ -132,15 +132,17 @@ class Exchange:
 
     async def settle(self) -> None:
         record = self.record
-        record.duration_ms = round((time.monotonic() - self.arrived) * 1000, 2)
+        record.duration_ms = milliseconds_since(self.arrived)
         try:
             self._describe()
         except Exception:  # the cost must still be recorded, and the limits released
             log.exception("The record of request %s lacks some details.", record.id)
-        self.tab.price()
-        self.process.spool.finish(record)
+        try:
+            # First. Spend is raised to what the database has, so a cost that got there sooner would count twice.
+            await self.tab.close()
+        finally:
+            self.process.spool.finish(record)
         metrics.observe(record)
-        await self.tab.close()
 
     def _describe(self) -> None:
         record, details, relay = self.record, self.record.details, self.relay

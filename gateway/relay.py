@@ -1,11 +1,11 @@
 """One call to a provider, and its reply on the way to the client. The last bytes are left for the exchange to send."""
 
 import asyncio
-import time
 from contextlib import suppress
 
 from accounts.database import DatabaseUnavailable
 from gateway import upstream
+from gateway.attempts import milliseconds_since, new_attempt, redact, worked_on
 from gateway.delivery import Delivery
 from gateway.order import Order
 from protocols.failure import Failure
@@ -16,8 +16,6 @@ from protocols.translation import Return
 from protocols.wire import Json, encode
 from routing import kept
 from routing.catalog import Route
-from telemetry.record import Attempt, Error
-from telemetry.redaction import without_keys, without_quotations
 
 LAST_BYTES_SECONDS = 0.05
 
@@ -28,10 +26,7 @@ class Relay:
     ) -> None:
         self.route, self.fit = route, fit
         self._order, self._delivery, self._arrived = order, delivery, arrived
-        deployment = route.deployment
-        self.attempt = Attempt(
-            model, route.provider.name, deployment.upstream_model, route.format, deployment.pk, self._now()
-        )
+        self.attempt = new_attempt(model, route, arrived)
         self.reply: Return | None = None
         self.whole: Json | None = None
 
@@ -46,11 +41,7 @@ class Relay:
             except upstream.NETWORK_ERRORS as error:
                 raise upstream.failure_of(error) from None
         except Failure as failure:
-            failure.message = without_keys(failure.message, self.route.api_key)
-            message = without_quotations(failure.message, self.fit.request, self.reply.said() if self.reply else ())
-            self.attempt.error = Error(
-                failure.code, message, failure.param, failure.provider_type, failure.provider_code
-            )
+            self.attempt.error = redact(failure, self.route, self.fit.request, self.reply.said() if self.reply else ())
             raise
         finally:
             self._note_end()
@@ -99,7 +90,7 @@ class Relay:
                 raise upstream.too_long(upstream.MAX_STREAM_BYTES)
             if frames and reply.tally.begun:
                 if self.attempt.first_token_ms is None:
-                    self.attempt.first_token_ms = self._now()
+                    self.attempt.first_token_ms = milliseconds_since(self._arrived)
                 if to_keep:
                     await self._keep(reply)
                 await delivery.flush()
@@ -127,19 +118,12 @@ class Relay:
 
     def _note_end(self) -> None:
         attempt, reply = self.attempt, self.reply
-        attempt.ended_ms = self._now()
+        attempt.ended_ms = milliseconds_since(self._arrived)
         if reply is None:
             return
         if attempt.first_token_ms is None and reply.tally.begun:
             attempt.first_token_ms = attempt.ended_ms
-        # A provider bills what it began to answer, and a call that was given up may have been worked on.
-        given_up = attempt.status is None and (attempt.error is None or attempt.error.code == "provider_timeout")
-        if given_up or (
-            attempt.status == 200 and (attempt.error is None or reply.tally.begun or reply.reader.usage.input_tokens)
-        ):
+        if reply.tally.begun or reply.reader.usage.input_tokens or worked_on(attempt, self._order.stream):
             attempt.usage = reply.usage
         if reply.reader.lost_blocks:
             self.fit.losses.add("output", "dropped", "the reply held a block that the client's protocol cannot carry")
-
-    def _now(self) -> float:
-        return round((time.monotonic() - self._arrived) * 1000, 2)

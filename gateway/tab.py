@@ -15,7 +15,7 @@ from protocols.failure import Failure
 from protocols.formats import Format
 from protocols.request import Request
 from protocols.usage import service_tier
-from routing.catalog import Catalog, Route, ServedModel
+from routing.catalog import Route, ServedModel
 from telemetry.record import Attempt, Record
 
 USUAL_OUTPUT_TOKENS = 1024
@@ -35,8 +35,8 @@ class Size(NamedTuple):
     @classmethod
     def of(cls, request: Request) -> "Size":
         tier = service_tier(*map(request.body.get, ("speed", "service_tier", "serviceTier")))
-        most = request.settings.max_tokens
-        return cls(estimate.input_tokens(request), most and max(most, 0), max(request.candidates, 1), tier)
+        most = max(request.settings.max_tokens or 0, 0) or None  # some servers take 0 or -1 for no limit
+        return cls(estimate.input_tokens(request), most, max(request.candidates, 1), tier)
 
     @property
     def likely_tokens(self) -> int:
@@ -60,15 +60,14 @@ class Tab:
         self._call: tuple[Ticket, int] | None = None  # with the number of attempts before it
         self._routes: dict[int | None, Route] = {}
 
-    async def open(self, size: Size, model: ServedModel, catalog: Catalog) -> None:
+    async def open(self, size: Size, model: ServedModel, fallbacks: Iterable[ServedModel] = ()) -> None:
         """Reserves for the dearest route that the request might end on."""
         self._size, usd = size, FREE
         if self._budgeted:
             routes = model.routes_for(self._caller)
             if routes and not any(route.tariff.known for route in routes):
                 raise _unpriced(403, f"The model {model.name!r}")
-            fallbacks = filter(None, map(catalog.models.get, model.row.fallbacks))
-            routes += [route for other in fallbacks if other.open_to(self._caller) for route in other.routes]
+            routes += [route for other in fallbacks for route in other.routes_for(self._caller)]
             usd = max(map(size.ceiling, routes), default=FREE)
         await self._admit(self._caller.limits, size.likely_tokens, usd)
 
@@ -89,19 +88,19 @@ class Tab:
             if not await self._limiter.admit(ticket):
                 raise refusal(ticket, "deployment_busy")
 
-    def price(self) -> None:
-        for attempt in self._record.details.attempts:
-            if attempt.usage and (route := self._routes.get(attempt.deployment_id)):
-                attempt.cost = route.tariff.cost(attempt.usage)
-
     async def close(self) -> None:
+        """Prices the calls, and swaps what was reserved for what they used."""
+        attempts = self._record.details.attempts
         try:
-            # First, so that the ledger has the cost before the database does, and never gets it twice.
-            if self._ticket:
-                tokens = _tokens(self._record.details.attempts)
-                await self._limiter.release(self._ticket, tokens, self._record.cost_usd or FREE)
+            for attempt in attempts:
+                if attempt.usage and (route := self._routes.get(attempt.deployment_id)):
+                    attempt.cost = route.tariff.cost(attempt.usage)
         finally:
-            await self._end_call()
+            try:
+                if self._ticket:
+                    await self._limiter.release(self._ticket, _tokens(attempts), self._record.cost_usd or FREE)
+            finally:
+                await self._end_call()
 
     async def _admit(self, limits: Iterable[Limits], tokens: int, usd: Decimal) -> None:
         if limits and (ticket := self._new_ticket(self._record.id, limits, tokens, usd)).claims:
@@ -130,6 +129,6 @@ def _tokens(attempts: list[Attempt]) -> int:
 def _unpriced(status: int, what: str) -> Failure:
     message = (
         f"{what} has no known price, so it cannot be used under a budget. "
-        "The operator must set `pricing` on the deployment; 0 is a price."
+        "The operator must set `pricing`, with input and output, on the deployment; 0 is a price."
     )
     return Failure(status, "model_not_priced", message, "model")

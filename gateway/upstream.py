@@ -1,5 +1,6 @@
 """Calls to providers. The HTTP client's errors become failures here, and nowhere else."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
 
@@ -17,6 +18,7 @@ from telemetry.redaction import without_keys
 MAX_REPLY_BYTES = 64 * 2**20
 MAX_STREAM_BYTES = 128 * 2**20  # an event takes some 300 bytes for each token
 MAX_ERROR_BYTES = 64_000
+BUFFERED_BYTES = 2**16  # so much of a request is sent without waiting for the provider to read it
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, aiohttp.http.HttpProcessingError)
 REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 Response = aiohttp.ClientResponse
@@ -37,24 +39,29 @@ class Upstream:
         """Raises one of NETWORK_ERRORS. The caller closes or releases the response."""
         if route.api_key is None:
             raise Failure(502, "provider_misconfigured", "The provider's key was stored under another secret key.")
-        timeout = _timeout(route.deployment.connect_timeout, route.deployment.read_timeout)
         if adapt := ADAPTERS.get(route.provider.defaults.access):
             call = Call(method, path, dict(headers), body)
             await adapt(call, route, self._identities)
             path, headers, body = call.path, call.headers, call.body
-        url = _url(route.base_url + path)
-        return await self._session.request(
-            method, url, headers=headers, data=body, timeout=timeout, allow_redirects=False
+        url, connect, read = (
+            _url(route.base_url + path),
+            route.deployment.connect_timeout,
+            route.deployment.read_timeout,
         )
+        sending = self._session.request(
+            method, url, headers=headers, data=body, timeout=_timeout(connect, read), allow_redirects=False
+        )
+        if len(body) <= BUFFERED_BYTES:
+            return await sending
+        async with asyncio.timeout(connect + read):  # aiohttp's own clock starts only once the body has been sent
+            return await sending
 
-    async def fetch(
-        self, route: Route, path: str, headers: Mapping[str, str], body: bytes, method: str = "POST"
-    ) -> tuple[bytes, Response]:
+    async def get(self, route: Route, path: str, headers: Mapping[str, str]) -> bytes:
         """A whole and successful reply. Raises Failure."""
         try:
-            async with await self.send(route, path, headers, body, method) as response:
+            async with await self.send(route, path, headers, b"", "GET") as response:
                 await raise_for_status(response)
-                return await read_all(response), response
+                return await read_all(response)
         except NETWORK_ERRORS as error:
             raise failure_of(error) from None
         except Failure as failure:
@@ -116,4 +123,4 @@ def _url(text: str) -> URL:
 
 @lru_cache(maxsize=256)
 def _timeout(connect: float, read: float) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(sock_connect=connect, sock_read=read)
+    return aiohttp.ClientTimeout(connect=connect, sock_read=read)  # `sock_connect` would leave out the name's look-up

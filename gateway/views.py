@@ -19,8 +19,7 @@ async def generate(visit: Visit, model: str = "", stream: bool = False) -> None:
 
 async def stream_gemini(visit: Visit, model: str) -> None:
     if visit.http.query.get("alt") != ["sse"]:
-        visit.caller()
-        raise invalid("alt", "must be sse: add ?alt=sse to the address")
+        return await refuse_on_record(visit, invalid("alt", "must be sse: add ?alt=sse to the address"))
     await generate(visit, model, stream=True)
 
 

@@ -1,7 +1,7 @@
 """Models and deployments as the request path sees them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import translate
@@ -39,39 +39,44 @@ class ServedModel:
     name: str
     accepted_formats: tuple[Format, ...]
     routes: tuple[Route, ...]
+    only_for: frozenset[int] = frozenset()  # the tenants, where each of its providers is dedicated to one
 
     def routes_for(self, caller: Caller) -> list[Route]:
         return [route for route in self.routes if route.provider.dedicated_to_id in (None, caller.tenant_id)]
 
     def open_to(self, caller: Caller) -> bool:
-        return caller.may_use(self.name) and (not self.routes or bool(self.routes_for(caller)))
+        return caller.may_use(self.name) and (not self.only_for or caller.tenant_id in self.only_for)
+
+    def refuse_if_retired(self) -> None:
+        if self.row.lifecycle == Model.Lifecycle.RETIRED:
+            hint = f" Use {self.row.successor!r}." if self.row.successor else ""
+            raise Failure(400, "model_retired", f"The model {self.name!r} is retired.{hint}", "model")
 
 
 def routes_of(deployment: Deployment) -> list[Route]:
-    provider, routes = deployment.provider, []
+    provider = deployment.provider
     tariff, limits = Tariff(deployment), limits_of("deployment", deployment)
-    for format in deployment.formats:
-        capabilities = capabilities_of(deployment, format)
-        issuer = f"{provider.name}/{format}/{deployment.upstream_model}"
-        routes.append(
-            Route(
-                deployment,
-                provider,
-                format,
-                capabilities,
-                provider.address_for(format),
-                provider.api_key,
-                issuer,
-                tariff,
-                limits,
-            )
+    return [
+        Route(
+            deployment,
+            provider,
+            format,
+            capabilities_of(deployment, format),
+            provider.address_for(format),
+            provider.api_key,
+            f"{provider.name}/{format}/{deployment.upstream_model}",
+            tariff,
+            limits,
         )
-    return routes
+        for format in deployment.formats
+    ]
 
 
-def served(model: Model, deployments: Iterable[Deployment]) -> ServedModel:
+def served(model: Model, deployments: Sequence[Deployment]) -> ServedModel:
     routes = tuple(route for deployment in deployments if not deployment.disabled for route in routes_of(deployment))
-    return ServedModel(model, model.name, tuple(map(Format, model.accepted_request_formats or Format)), routes)
+    owners = {deployment.provider.dedicated_to_id or 0 for deployment in deployments}
+    formats = tuple(map(Format, model.accepted_request_formats or Format))
+    return ServedModel(model, model.name, formats, routes, frozenset(() if 0 in owners else owners))
 
 
 def load_models() -> list[ServedModel]:
@@ -104,4 +109,13 @@ class Catalog:
         raise Failure(status, "model_not_found", message, "model", details={"did_you_mean": close})
 
     def usable_by(self, caller: Caller) -> list[ServedModel]:
-        return [m for m in self.models.values() if m.row.lifecycle != Model.Lifecycle.RETIRED and m.open_to(caller)]
+        return [model for model in self.models.values() if _usable(model, caller)]
+
+    def fallbacks_of(self, model: ServedModel, caller: Caller, format: Format) -> Iterator[ServedModel]:
+        for other in map(self.models.get, model.row.fallbacks):
+            if other and other is not model and _usable(other, caller) and format in other.accepted_formats:
+                yield other
+
+
+def _usable(model: ServedModel, caller: Caller) -> bool:
+    return model.row.lifecycle != Model.Lifecycle.RETIRED and model.open_to(caller)

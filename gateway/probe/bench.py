@@ -8,11 +8,11 @@ from msgspec import structs
 
 from accounts.callers import Caller
 from gateway.exchange import Exchange
-from gateway.failover import MIN_ATTEMPTS
 from gateway.limiter import Limiter
 from gateway.order import Order
 from gateway.probe.results import RequestSummary
 from gateway.process import Process
+from gateway.retries import MIN_ATTEMPTS
 from gateway.snapshot import Snapshot, Snapshots
 from gateway.tab import Size
 from gateway.upstream import Response, Upstream

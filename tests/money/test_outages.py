@@ -1,5 +1,6 @@
 """Limits through the loss of Redis, of its data, and of a process."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -10,7 +11,7 @@ from redis import Redis
 from tests import servers
 from tests.calls import ask
 from tests.cluster import joining
-from tests.money.accounts import limited, outcome, secret, slow
+from tests.money.accounts import limited, outcome, secret, slow, sql
 from tests.replies import SIGNATURE, Answer
 from tests.servers import eventually
 
@@ -43,6 +44,18 @@ def test_admission_is_one_round_trip_and_so_is_settling(shared, provider):
         provider.script(lambda received: at_the_provider.append(trips()) or Answer("Fine."))
         assert call(gateway, "headers") == 200
         assert (at_the_provider, trips()) == ([before + 1], before + 2)
+
+
+def test_a_cost_reaches_the_database_only_after_a_slow_redis_has_it(shared, provider):
+    """Otherwise another process would raise the spend from the database, and the cost would then be added again."""
+    gateway, _, env = shared
+    whose = "SELECT id FROM accounts_apikey WHERE name = 'burst-budget'"
+    with Redis.from_url(env["REDIS_URL"]) as redis, ThreadPoolExecutor() as pool:
+        provider.script(lambda received: redis.client_pause(2500) and Answer("Fine."))
+        settling = pool.submit(call, gateway, "burst-budget")
+        time.sleep(1.5)
+        assert not sql(env, f"SELECT 1 FROM telemetry_requestrecord WHERE key_id = ({whose})") or settling.done()
+        assert settling.result() == 200
 
 
 def test_reasoning_state_is_kept_in_redis(shared, provider):

@@ -45,7 +45,8 @@ def test_another_deployment_serves_when_one_fails(presets, provider):
 
 def test_another_model_never_does(presets, provider):
     provider.script(error(503))
-    assert (embed(presets).status_code, len(provider.received)) == (503, 1)
+    assert embed(presets).status_code == 503
+    assert [received.body["model"] for received in provider.received] == ["embedder"] * 3
 
 
 def test_a_keys_models_and_limits_hold(presets, provider):
