@@ -87,7 +87,7 @@ def _serve() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a supervisor may send it to every process of the service
     fault(b'{"pattern": "a"}', b'"b"')  # loads what the first caller would otherwise pay for
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         schema, instance, seconds = pickle.load(sys.stdin.buffer)
         began = time.thread_time()
         signal.setitimer(signal.ITIMER_PROF, seconds)  # its signal ends the process, even inside native code
