@@ -17,10 +17,12 @@ def _answered_without_a_call(case: Case) -> bool:
     "Tools were lost on the way, and none was called",
     cause="The deployment cannot take these tools, so the model never saw them.",
     fix="Use a deployment that supports them, or correct its capabilities. A strict loss policy refuses instead.",
+    severity="warning",
 )
 def tools_lost(case: Case) -> str | None:
     offered, sent = case.received.get("tool_count", 0), case.sent.get("tool_count", 0)
-    if sent >= offered or not _answered_without_a_call(case):
+    # An answer that follows tool results is how a healthy loop ends.
+    if sent >= offered or (sent and case.results) or not _answered_without_a_call(case):
         return None
     lost = [loss.reason for loss in case.details.losses if loss.field.startswith("tools") and loss.effect == "dropped"]
     return f"The client offered {offered} and the provider got {sent}: {listed(lost)}." if lost else None

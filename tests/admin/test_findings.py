@@ -133,6 +133,14 @@ def test_another_conversation_that_opens_the_same_leaves_no_call_unanswered(gate
     assert findings(gateway, other) == findings(gateway, first) == {}
 
 
+def test_the_end_of_a_tool_loop_is_not_blamed_on_a_lost_hosted_tool(gateway, scene):
+    call = {"type": "function_call", "call_id": "a", "name": "weather", "arguments": "{}"}
+    items = [scene.opening, call, {"type": "function_call_output", "call_id": "a", "output": "Rain"}]
+    offered = [{"type": "function", "name": "weather"}, {"type": "web_search"}]
+    response = scene.ask(client="responses", input=items, tools=offered)
+    assert "=dropped" in response.headers["x-candor-losses"] and findings(gateway, response) == {}
+
+
 def test_more_results_than_a_shape_holds_are_not_missing(gateway, scene):
     answer = message_of(scene.ask(Answer(calls=[(f"tool_{n}", {}) for n in range(30)]), tools=tools()))
     results = [result(call["id"]) for call in answer["tool_calls"]]
