@@ -1,17 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable
 
 .PHONY: install run test lint format bench chaos chaos-short fuzz docs migrations lock
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml requirements.lock
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable '.[dev]'
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/runnable
+
+# Without the tools for development, which are most of the download.
+.venv/runnable: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) .
 	touch $@
 
-run: install
-	$(BIN)/candor serve --demo
+run: .venv/runnable
+	$(BIN)/candor serve --demo $(ARGS)
 
 test: install
 	$(BIN)/python -m pytest --quiet --numprocesses 2 --dist loadfile -rs

@@ -10,6 +10,7 @@ from django.core.management import execute_from_command_line, get_commands, load
 from django.db import OperationalError
 
 OWN_APPS = ("accounts", "routing", "telemetry", "gateway")
+NEED_TABLES = ("createsuperuser", "changepassword")  # Django's, which do not migrate first as Candor's own do
 
 
 def main() -> None:
@@ -23,12 +24,21 @@ def main() -> None:
 
             print(version("candor"))
         else:
+            if sys.argv[1] in NEED_TABLES and not {"-h", "--help"} & set(sys.argv):
+                _migrate()
             execute_from_command_line()
     except ImproperlyConfigured as error:
         sys.exit(str(error))
     except OperationalError as error:
         cure = "Check DATABASE_URL and its server" if os.environ.get("DATABASE_URL") else "Check CANDOR_HOME's disk"
         sys.exit(f"The database cannot be used ({str(error).splitlines()[0]}). {cure}.")
+
+
+def _migrate() -> None:
+    django.setup()
+    from accounts.commands import migrate
+
+    migrate()
 
 
 def _overview() -> str:

@@ -1,5 +1,6 @@
 """With no environment: SQLite in the data folder. docs/operation.md lists the variables."""
 
+import os
 import sys
 from urllib.parse import urlsplit
 
@@ -9,35 +10,47 @@ from django.http.request import split_domain_port
 
 from gateway import home
 
-env = environ.Env()
 
-HOME = home.prepared(env.str("CANDOR_HOME", "") or "~/.candor")
-REDIS_URL = env.str("REDIS_URL", "")
-STORAGE_DAYS = env.float("CANDOR_STORAGE_DAYS", 30)  # for stored responses and conversations
-DEMO_URL = env.str("CANDOR_DEMO_URL", "")  # `serve --demo` sets it for its workers
-METRICS_TOKEN = env.str("CANDOR_METRICS_TOKEN", "")
+def _text(name: str) -> str:
+    """Not through django-environ, which takes a secret that begins with $ for another variable's name."""
+    return os.environ.get(name, "")
 
-ALERT_URL, ALERT_SECRET = env.str("CANDOR_ALERT_URL", ""), env.str("CANDOR_ALERT_SECRET", "")
+
+def _list(name: str) -> list[str]:
+    return [item.strip() for item in _text(name).split(",") if item.strip()]
+
+
+def _days(name: str) -> int:
+    days = _text(name) or "30"
+    if not days.isdecimal() or not 1 <= int(days) <= 10_000:
+        raise ImproperlyConfigured(f"{name} must be a whole number from 1 to 10000.")
+    return int(days)
+
+
+HOME = home.prepared(_text("CANDOR_HOME") or "~/.candor")
+REDIS_URL = _text("REDIS_URL")
+STORAGE_DAYS = _days("CANDOR_STORAGE_DAYS")  # for stored responses and conversations
+RECORD_DAYS = _days("CANDOR_RECORD_DAYS")
+DEMO_URL = _text("CANDOR_DEMO_URL")  # `serve --demo` sets it for its workers
+METRICS_TOKEN = _text("CANDOR_METRICS_TOKEN")
+
+ALERT_URL, ALERT_SECRET = _text("CANDOR_ALERT_URL"), _text("CANDOR_ALERT_SECRET")
 if ALERT_URL and not (ALERT_URL.startswith(("http://", "https://")) and ALERT_SECRET):
     raise ImproperlyConfigured("CANDOR_ALERT_URL must be an HTTP address, with a CANDOR_ALERT_SECRET to sign alerts.")
-_record_days = env.str("CANDOR_RECORD_DAYS", "") or "30"
-if not _record_days.isdecimal() or not 1 <= int(_record_days) <= 10_000:
-    raise ImproperlyConfigured("CANDOR_RECORD_DAYS must be a whole number from 1 to 10000.")
-RECORD_DAYS = int(_record_days)
 
-SECRET_KEY = env.str("CANDOR_SECRET_KEY", "")
-SECRET_KEY_FALLBACKS = env.list("CANDOR_OLD_SECRET_KEYS", default=[])
+SECRET_KEY = _text("CANDOR_SECRET_KEY")
+SECRET_KEY_FALLBACKS = _list("CANDOR_OLD_SECRET_KEYS")
 if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
     raise ImproperlyConfigured("REDIS_URL must look like redis://:password@host:6379/0.")
-if env.str("DATABASE_URL", ""):
+if _text("DATABASE_URL"):
     if not SECRET_KEY:
         raise ImproperlyConfigured(
             "CANDOR_SECRET_KEY is not set. With DATABASE_URL, give every server the same long random one."
         )
-    if not env.str("DATABASE_URL").startswith(("postgres://", "postgresql://", "sqlite://")):
+    if not _text("DATABASE_URL").startswith(("postgres://", "postgresql://", "sqlite://")):
         raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host:5432/name.")
     try:
-        DATABASES = {"default": env.db("DATABASE_URL")}
+        DATABASES = {"default": environ.Env.db_url_config(_text("DATABASE_URL"))}
     except ValueError:
         raise ImproperlyConfigured("DATABASE_URL cannot be read. Percent-encode its password.") from None
 else:
@@ -138,11 +151,12 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_NO_READ_ONLY_REQUIRED": True,
 }
 
-PUBLIC_URL = env.str("CANDOR_PUBLIC_URL", "").rstrip("/")
+PUBLIC_URL = _text("CANDOR_PUBLIC_URL").rstrip("/")
 _public = urlsplit(PUBLIC_URL)
 if PUBLIC_URL and (_public.scheme not in ("http", "https") or not _public.hostname or _public.path):
     raise ImproperlyConfigured("CANDOR_PUBLIC_URL must look like https://llm.example.com, with no path.")
-ALLOWED_HOSTS = env.list("CANDOR_ALLOWED_HOSTS", default=[split_domain_port(_public.netloc)[0] or "*"])
+ALLOWED_HOSTS = _list("CANDOR_ALLOWED_HOSTS") or [split_domain_port(_public.netloc)[0] or "*"]
+CSRF_FAILURE_VIEW = "gateway.misdirected.csrf_failure"
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -155,7 +169,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 
-_log_level = (env.str("CANDOR_LOG_LEVEL", "") or "warning").upper()
+_log_level = (_text("CANDOR_LOG_LEVEL") or "warning").upper()
 if _log_level not in ("INFO", "WARNING", "ERROR"):
     raise ImproperlyConfigured("CANDOR_LOG_LEVEL must be info, warning or error.")
 LOGGING = {
@@ -164,5 +178,8 @@ LOGGING = {
     "formatters": {"json": {"()": "gateway.logs.JsonFormatter"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "json", "level": _log_level}},
     "root": {"handlers": ["console"], "level": "WARNING"},  # below this, libraries log addresses that hold keys
-    "loggers": {"candor.requests": {"level": _log_level}},
+    "loggers": {
+        "candor.requests": {"level": _log_level},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},  # no fault of Candor's; the caller is told the cure
+    },
 }

@@ -8,3 +8,4 @@ urlpatterns = [
     path("api/", include("gateway.api.urls")),
     path("admin/", include("console.urls")),
 ]
+handler400 = "gateway.misdirected.bad_request"

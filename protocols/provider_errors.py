@@ -81,7 +81,8 @@ def _classified(status: int, message: str, labels: str) -> Failure:
     if _OVERFLOW.search(f"{labels} {message}"):
         return Failure(400, "context_length_exceeded", message)
     if status in (404, 405) or status < 400:
-        return Failure(502, "provider_misconfigured", f"The provider answered {status}: {message}")
+        cure = "Check its base URL, which usually ends in /v1, and its name for the model."
+        return Failure(502, "provider_misconfigured", f"The provider answered {status}: {message.rstrip('.')}. {cure}")
     if status < 500 and status not in (408, 409):
         return Failure(status, "provider_rejected_request", message)
     return Failure(status, "provider_overloaded" if status in (503, 529) else "provider_error", message, retryable=True)

@@ -59,7 +59,9 @@ def assign(row: models.Model, section: Section, names: Collection[str]) -> None:
         elif isinstance(field, models.BooleanField):
             value = BOOLEANS.get(value.lower(), value)
         elif field.choices:
-            value = value.lower()
+            value, choices = value.lower(), [str(choice) for choice, _ in field.flatchoices]
+            if value not in choices:
+                raise section.error(f"{name} cannot be {section[name]!r}. Choose from {', '.join(choices)}.", name)
         setattr(row, name, value)
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -75,7 +76,8 @@ class Provider(Watched):
 
     @property
     def address(self) -> str:
-        return self.base_url.rstrip("/") or self._preset_address
+        # A variable that ends in a slash, followed by a path, makes two.
+        return re.sub(r"(?<!:)//+", "/", self.base_url).rstrip("/") or self._preset_address
 
     @property
     def at_own_address(self) -> bool:

@@ -198,6 +198,8 @@ def test_a_file_means_the_same_however_it_was_saved(run, saved):
         ("8080/v1", "8080/v1/v1", "/v1"),
         ("8080/v1", "8080/v1/chat/completions", "/chat/completions"),
         ("preset: anthropic", "api_key: ${LOCAL_KEY}", "quotes"),
+        ("period: month", "period: monthly", "Choose from day, week, month, total."),
+        ("preset: anthropic", "preset: claude", "anthropic, "),
         ("name: small", "name: coder", "given twice"),
     ],
 )
@@ -289,6 +291,12 @@ def test_a_litellm_file_is_carried_over(run):
     named = ("aws_secret_access_key", "temperature", "wildcard", "(odd)", "big to odd", "drop_params", "master_key")
     assert [name for name in named if name not in left] == []
     assert (len(left.splitlines()), "hush" in left + printed) == (len(named), False)
+
+
+def test_an_address_in_a_variable_may_end_in_a_slash(run, monkeypatch):
+    monkeypatch.setenv("AZURE_API_BASE", "https://x.openai.azure.com/")
+    run("apply", run("import litellm", LITELLM.replace('"https://x.openai.azure.com/"', "os.environ/AZURE_API_BASE")))
+    assert Provider.objects.get(preset="azure").address == "https://x.openai.azure.com/openai/v1"
 
 
 @pytest.mark.parametrize(

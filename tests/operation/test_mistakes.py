@@ -2,9 +2,11 @@
 
 import socket
 
+import httpx
 import pytest
 
 from tests import servers
+from tests.operation.admin import log_in
 
 COMMANDS = ("apply", "backup", "export", "import", "key", "provider", "reencrypt", "request", "serve", "token")
 ON_POSTGRES = {"CANDOR_SECRET_KEY": servers.SECRET_KEY}
@@ -47,6 +49,7 @@ def test_the_overview_explains_every_command(home):
         ("serve", ON_POSTGRES | {"DATABASE_URL": "postgres://me:a/b@127.0.0.1/candor"}, "Percent-encode"),
         ("serve", {"REDIS_URL": "127.0.0.1"}, "must look like redis://"),
         ("serve", {"CANDOR_PUBLIC_URL": "llm.example.com"}, "must look like https://"),
+        ("serve", {"CANDOR_STORAGE_DAYS": "30d"}, "CANDOR_STORAGE_DAYS must be a whole number"),
         ("serve", {"CANDOR_HOME": "pyproject.toml"}, "Set CANDOR_HOME"),
     ],
 )
@@ -75,3 +78,22 @@ def test_a_redis_that_is_away(home):
 def test_a_second_server_without_redis(gateway):
     done = gateway.run("serve", "--port", servers.free_port())
     assert (done.returncode, "set REDIS_URL" in done.stderr) == (1, True)
+
+
+def test_an_operator_can_be_made_before_the_first_start(tmp_path):
+    arguments = ("createsuperuser", "--noinput", "--username", "first", "--email", "first@example.com")
+    done = servers.candor(*arguments, env=servers.environment(tmp_path))
+    assert (done.returncode, done.stdout) == (0, "Superuser created successfully.\n")
+
+
+def test_variables_are_read_as_they_were_meant(home):
+    given = {"CANDOR_SECRET_KEY": "$made-up", "CANDOR_OLD_SECRET_KEYS": "$one, two", "CANDOR_ALLOWED_HOSTS": ""}
+    script = "from gateway.settings import *; print(SECRET_KEY, SECRET_KEY_FALLBACKS, ALLOWED_HOSTS, STORAGE_DAYS)"
+    done = servers.candor("shell", "-v0", "-c", script, env=servers.environment(home, **given, CANDOR_STORAGE_DAYS=""))
+    assert done.stdout == "$made-up ['$one', 'two'] ['*'] 30\n"
+
+
+def test_a_proxy_that_the_server_was_not_told_of(gateway):
+    with httpx.Client(base_url=gateway.url, trust_env=False, timeout=30) as http:
+        response = log_in(http, "admin", "any", origin="https://llm.example.com")
+    assert (response.status_code, "set CANDOR_PUBLIC_URL" in response.text) == (403, True)

@@ -65,3 +65,10 @@ def test_a_websocket_gets_through(front, provider):
     with connect(address, ssl=tls, proxy=None, additional_headers={"authorization": f"Bearer {KEY}"}) as socket:
         socket.send(json.dumps({"type": "response.create", "model": "chat", "input": "Hello"}))
         assert json.loads(socket.recv(30))["type"] == "response.created"
+
+
+def test_the_admin_under_another_name_says_which_to_use(front):
+    gateway = front[0]
+    response = httpx.get(f"{gateway.url}/admin/", trust_env=False, timeout=30)
+    assert (response.status_code, "CANDOR_PUBLIC_URL" in response.text) == (400, True)
+    assert "Traceback" not in gateway.output()

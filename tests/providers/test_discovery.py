@@ -3,6 +3,7 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
+from accounts.keyring import Keyring
 from gateway.discovery import Listed, list_models
 from protocols.failure import Failure
 from routing.matrix import Cell, matrix
@@ -81,3 +82,21 @@ def test_the_presets_variable_goes_to_no_other_address(add, provider, monkeypatc
     with pytest.raises(CommandError, match="only to the preset's own address"):
         add()
     assert provider.received == []
+
+
+def test_a_wrong_secret_key_does_not_cost_the_stored_key(add, monkeypatch):
+    add("--key-from-stdin")
+    stored = Provider.objects.get().encrypted_key
+    monkeypatch.setattr("routing.models.providers.keyring", lambda: Keyring(["another made-up secret key"]))
+    with pytest.raises(CommandError, match="Set CANDOR_SECRET_KEY"):
+        add()
+    assert Provider.objects.get().encrypted_key == stored
+    add("--key-from-stdin")
+    assert Provider.objects.get().stored_key == PROVIDER_KEY
+
+
+def test_an_address_without_its_v1_gets_its_cure(add, provider):
+    provider.script(error(404, "Not Found"))
+    with pytest.raises(CommandError, match=f"{provider.url} could not be listed.*ends in /v1"):
+        add("--key-from-stdin", "--model", "*")
+    assert not Provider.objects.exists()

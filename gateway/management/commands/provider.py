@@ -31,7 +31,7 @@ class Command(commands.Command):
 
     def handle(self, *args: Any, **options: Any) -> str:
         provider, wanted = _provider(options), options["model"]
-        listed = self._listed(provider)
+        listed = self._listed(provider, needed=any(map(_is_pattern, wanted)))
         if listed and not wanted:
             self.stdout.write("\n".join(model.name for model in listed))
             if sys.stdin.isatty():
@@ -44,24 +44,31 @@ class Command(commands.Command):
         names = provider.deployments.values_list("upstream_model", flat=True)
         return f"{provider} serves: {', '.join(names) or 'no model yet. Add one with --model NAME'}."
 
-    def _listed(self, provider: Provider) -> list[Listed]:
+    def _listed(self, provider: Provider, needed: bool) -> list[Listed]:
         """A provider may be added while it is down, but not with a key that it refuses."""
         try:
             return list_models(provider) if provider.defaults.lists_models else []
         except Failure as failure:
             if failure.code == "provider_refused_key":
                 raise CommandError(failure.message) from None
-            self.stderr.write(f"The models of {provider} could not be listed: {failure.message}")
+            problem = f"The models at {provider.address} could not be listed. {failure.message}"
+            if needed:
+                raise CommandError(f"{problem} Nothing was changed.") from None
+            self.stderr.write(problem)
             return []
 
     def _matching(self, pattern: str, listed: list[Listed]) -> list[Listed]:
         if found := [model for model in listed if fnmatchcase(model.name, pattern) or model.name == pattern]:
             return found
-        if "*" in pattern or "?" in pattern:
+        if _is_pattern(pattern):
             raise CommandError(f"No listed model matches {pattern!r}. Nothing was changed.")
         if listed:  # providers leave aliases out of their lists
             self.stderr.write(f"{pattern!r} is not in the provider's list. Check it with: candor probe {pattern}")
         return [Listed(pattern)]
+
+
+def _is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
 
 
 def _provider(options: dict[str, Any]) -> Provider:
@@ -73,7 +80,13 @@ def _provider(options: dict[str, Any]) -> Provider:
     for name in SETTINGS:
         setattr(provider, name, options[name] or getattr(provider, name))
     provider.full_clean()
-    provider.store_key(sys.stdin.read() if options["key_from_stdin"] else provider.api_key or "")
+    key = sys.stdin.read() if options["key_from_stdin"] else provider.api_key
+    if key is None:
+        raise CommandError(
+            f"The key of {provider} was stored under another secret key. "
+            "Set CANDOR_SECRET_KEY to that one, or replace the provider's key with --key-from-stdin."
+        )
+    provider.store_key(key)
     preset = provider.defaults
     if preset.key_variable and not preset.key_optional and not provider.api_key:
         if provider.at_own_address:
