@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
 
 from accounts.database import DatabaseUnavailable
+from gateway import memory
 from gateway.jobs import JOBS
 from gateway.limiter import RECONCILE_SECONDS, RENEWAL_SECONDS, Limiter
 from gateway.snapshot import Snapshots
@@ -39,6 +40,7 @@ class Process:
             (0.5, self.snapshots.refresh),
             (0.5, self.spool.drain),
             (5, self.spool.adopt_abandoned),
+            (10, partial(asyncio.to_thread, memory.give_back)),
             (RENEWAL_SECONDS, self.limiter.renew),
             (RECONCILE_SECONDS, self.limiter.reconcile),
         ]

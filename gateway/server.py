@@ -1,7 +1,6 @@
 """The ASGI application. Model endpoints go straight to their views; everything else goes to Django."""
 
 import asyncio
-import gc
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -11,7 +10,7 @@ from django.conf import settings
 from django.urls import path, re_path
 
 from accounts.database import DatabaseUnavailable, query
-from gateway import endpoints
+from gateway import endpoints, memory
 from gateway.alone import insist_on_being_alone
 from gateway.demo.provider import demo_provider
 from gateway.http import Http, Receive, Scope, Send
@@ -55,9 +54,7 @@ async def _started() -> Process:
         await query(insist_on_being_alone)
     process = Process()
     await process.start()
-    # What start-up made lives for good, and a long history is thousands of objects that all die with their request.
-    gc.freeze()
-    gc.set_threshold(20_000, 2, 100)  # a pass stops every stream, so all but the rare full one stay short
+    memory.tune_collector()
     return process
 
 
