@@ -21,15 +21,20 @@ services:
       postgres: {condition: service_healthy}
       redis: {condition: service_healthy}
 
-  worker:
+  worker: &worker
     <<: *candor
-    command: [celery, -A, gateway.celery, worker, --concurrency, "2"]
+    command: [celery, -A, gateway.celery, worker, --queues, candor, --concurrency, "2"]
     healthcheck:
       test: [CMD, celery, -A, gateway.celery, inspect, ping, --timeout, "5"]
       interval: 60s
       timeout: 30s
     depends_on:
       gateway: {condition: service_healthy}  # it migrates the database
+
+  responder:  # a background response holds a process until it ends, and must not hold up the periodic jobs
+    <<: *worker
+    command: [celery, -A, gateway.celery, worker, --queues, candor-responses, --concurrency, "2"]
+    volumes: ["responder:/data"]
 
   beat:
     <<: *candor
@@ -64,4 +69,5 @@ services:
 
 volumes:
   gateway:
+  responder:
   postgres:

@@ -4,7 +4,7 @@ An operator may do anything. A tenant's admin changes its keys and members, but 
 only reads. Providers, models and deployments are for operators alone.
 """
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import AnonymousUser, User
@@ -28,6 +28,12 @@ def tenants_of(user: Anyone, change: bool = False) -> QuerySet[Tenant]:
         return Tenant.objects.none()
     roles = [Member.Role.ADMIN] if change else list(Member.Role)
     return Tenant.objects.filter(members__user=user, members__role__in=roles)
+
+
+def may_change(user: Anyone, row: Any = None) -> bool:
+    """Of a row that belongs to a tenant. Without one: whether the user may change any."""
+    tenants = tenants_of(user, change=True)
+    return is_operator(user) or (tenants.filter(pk=row.tenant_id) if row else tenants).exists()
 
 
 def scoped(rows: QuerySet[Row], user: Anyone, change: bool = False, path: str = "tenant") -> QuerySet[Row]:

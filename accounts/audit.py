@@ -19,7 +19,7 @@ from django.http import HttpRequest, HttpResponse
 from accounts.models import AuditEntry, ManagementToken, Member, Tenant, Watched
 
 HIDDEN = "[hidden]"
-_SECRET = re.compile(r"secret|sha256|password|encrypted|webhook_url")  # a webhook's address is often its credential
+_SECRET = re.compile(r"secret|sha256|password|encrypted")
 _UNAUDITED = {"id", "created_at", "date_joined", "last_login", "last_used_at"}
 _author: ContextVar[tuple[str, Callable[[], str]]] = ContextVar("author", default=("system", str))
 

@@ -19,6 +19,8 @@ if not settings.REDIS_URL:
 app = Celery("candor", broker=settings.REDIS_URL)
 app.conf.update(
     task_default_queue="candor",
+    # A worker takes from both in turn, unless it is given one with --queues.
+    task_queues={"candor": {}, "candor-responses": {"exchange": "candor-responses", "routing_key": "candor-responses"}},
     task_ignore_result=True,
     task_time_limit=600,
     worker_prefetch_multiplier=1,
@@ -33,7 +35,7 @@ for job, seconds in JOBS.items():
     app.conf.beat_schedule[task.name] = {"task": task.name, "schedule": seconds, "options": {"expires": seconds}}
 
 
-@app.task(time_limit=2 * 60 * 60)  # type: ignore[untyped-decorator]
+@app.task(queue="candor-responses", time_limit=2 * 60 * 60)  # type: ignore[untyped-decorator]
 def run_response(id: str) -> None:
     from gateway.responses.background import run_alone  # it imports this module to queue the task
 

@@ -142,7 +142,7 @@ class Exchange:
             await self.tab.close()
         finally:
             self.process.spool.finish(record)
-        metrics.observe(record)
+            metrics.observe(record)
 
     def _describe(self) -> None:
         record, details, relay = self.record, self.record.details, self.relay

@@ -5,10 +5,17 @@ A job takes no arguments, works in bounded batches, and is safe to repeat, to ki
 
 from collections.abc import Callable
 
+from django.contrib.sessions.backends.db import SessionStore
+
 from gateway.alone import insist_on_being_alone
 from routing import kept
 from routing.stored import jobs, responses
 from telemetry import alerts, capture, retention, review, rollups
+
+
+def forget_ended_sessions() -> None:
+    SessionStore.clear_expired()  # Django leaves this to a cron job
+
 
 # Each with the seconds between its runs.
 JOBS: dict[Callable[[], object], float] = {
@@ -22,4 +29,5 @@ JOBS: dict[Callable[[], object], float] = {
     review.review: 10,
     review.forget_orphans: 3600,
     capture.forget_expired: 600,
+    forget_ended_sessions: 3600,
 }

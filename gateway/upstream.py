@@ -43,11 +43,8 @@ class Upstream:
             call = Call(method, path, dict(headers), body)
             await adapt(call, route, self._identities)
             path, headers, body = call.path, call.headers, call.body
-        url, connect, read = (
-            _url(route.base_url + path),
-            route.deployment.connect_timeout,
-            route.deployment.read_timeout,
-        )
+        url = _url(route.base_url + path)
+        connect, read = route.deployment.connect_timeout, route.deployment.read_timeout
         sending = self._session.request(
             method, url, headers=headers, data=body, timeout=_timeout(connect, read), allow_redirects=False
         )

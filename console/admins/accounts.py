@@ -63,11 +63,12 @@ class KeyForm(Form):
         help_text="Only to adopt a key that clients already hold. Leave it empty, and Candor makes one.",
     )
     new_secret = ""
+    may_adopt = False  # a refusal would tell a tenant that the secret is another's
 
     def clean_secret(self) -> None:
         if self.instance.pk:
             return
-        if secret := self.cleaned_data["secret"]:
+        if self.may_adopt and (secret := self.cleaned_data["secret"]):
             self.instance.import_secret(secret)
         else:
             self.new_secret = self.instance.set_secret()
@@ -82,11 +83,17 @@ class KeyAdmin(TenantsOwn):
     search_fields = ["name", "prefix", "owner", "tags"]
     change_form_outer_before_template = "console/key_tools.html"
 
+    def get_form(self, request: HttpRequest, obj: ApiKey | None = None, **options: Any) -> Any:
+        form = super().get_form(request, obj, **options)
+        form.may_adopt = is_operator(request.user)  # the class is made anew for each request
+        return form
+
     def get_fieldsets(self, request: HttpRequest, obj: ApiKey | None = None) -> list[Any]:
+        last = ["disabled"] if obj else ["secret"] if is_operator(request.user) else []
         return [
             (None, {"fields": ["tenant", "name", "models", "loss_policy"]}),
             LIMITS_FIELDSET,
-            ("More", {"fields": ["owner", "tags", "expires_at", "disabled" if obj else "secret"]}),
+            ("More", {"fields": ["owner", "tags", "expires_at", *last]}),
         ]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:

@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from unfold.admin import ModelAdmin
 
-from accounts.access import is_operator, scoped, tenants_of
+from accounts.access import is_operator, may_change, scoped, tenants_of
 from console.fields import json_field
 
 # Offers only the tenants of rows that the user can see.
@@ -79,8 +79,7 @@ class TenantsOwn(Admin):
         return True
 
     def may_change(self, request: HttpRequest, row: Any) -> bool:
-        tenants = tenants_of(request.user, change=True)
-        return is_operator(request.user) or (tenants.filter(pk=row.tenant_id) if row else tenants).exists()
+        return may_change(request.user, row)
 
     def get_queryset(self, request: HttpRequest) -> models.QuerySet[Any]:
         return scoped(super().get_queryset(request), request.user, path=self.tenant_path)

@@ -13,14 +13,15 @@ from unfold.admin import TabularInline
 from unfold.widgets import UnfoldAdminPasswordWidget
 
 from accounts.models.limited import RATE_LIMITS
-from console.admins.base import Admin, OperatorsOnly
+from console.admins.base import Admin, Form, OperatorsOnly
 from console.fields import FORMAT_NAMES
 from console.site import site
 from console.templatetags.console import badge
 from routing.models import Deployment, Model, Provider
+from routing.models.served import refuse_unknown_models
 
 
-class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
+class ProviderForm(Form):
     api_key = forms.CharField(
         label="API key",
         required=False,
@@ -36,6 +37,8 @@ class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean(self) -> dict[str, Any] | None:
         if key := self.cleaned_data.get("api_key"):
             self.instance.store_key(key)
+        elif self.instance.encrypted_key and {"preset", "base_url", "region", "project"} & {*self.changed_data}:
+            self.add_error("api_key", "The address changes, so give the key again.")
         return super().clean()
 
 
@@ -79,8 +82,15 @@ class DeploymentInline(OperatorsOnly, TabularInline):  # type: ignore[misc]
     show_change_link = True
 
 
+class ModelForm(Form):
+    def clean(self) -> dict[str, Any] | None:
+        refuse_unknown_models(self.cleaned_data)
+        return super().clean()
+
+
 @admin.register(Model, site=site)
 class ModelAdmin(Admin):
+    form = ModelForm
     list_display = ["name", "also_called", "served_by", "status"]
     list_filter = ["lifecycle"]
     search_fields = ["name", "aliases"]

@@ -125,9 +125,7 @@ class Readable(viewsets.ReadOnlyModelViewSet):
 
     def may_change(self, row: Any = None) -> bool:
         """Without a row: whether the user may change any."""
-        user = self.request.user
-        tenants = access.tenants_of(user, change=True)
-        return access.is_operator(user) or (tenants.filter(pk=row.tenant_id) if row else tenants).exists()
+        return access.may_change(self.request.user, row)
 
     def get_queryset(self) -> QuerySet[Any]:
         rows = self.visible(super().get_queryset())

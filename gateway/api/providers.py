@@ -4,10 +4,10 @@ from typing import Any
 
 from rest_framework import serializers
 
-from accounts.validators import list_of_text
 from gateway.api.base import Filters, OperatorsOnly, RowSerializer, fields_of, filtered_by
 from gateway.api.tenants import ByName
 from routing.models import Deployment, Model, Provider
+from routing.models.served import refuse_unknown_models
 
 
 class ProviderSerializer(RowSerializer):
@@ -40,12 +40,7 @@ class ServedModelSerializer(RowSerializer):
         fields = fields_of(Model, "created_at")
 
     def validate(self, values: dict[str, Any]) -> dict[str, Any]:
-        fallbacks = values.get("fallbacks", [])
-        list_of_text(fallbacks)
-        for field, names in {"fallbacks": fallbacks, "successor": [values.get("successor")]}.items():
-            for name in names:
-                if name and not Model.objects.filter(name=name).exists():
-                    raise serializers.ValidationError({field: f"There is no model named {name!r}."})
+        refuse_unknown_models(values)
         return values
 
 

@@ -1,11 +1,10 @@
-import secrets
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from rest_framework import serializers
 
 from accounts import access
+from accounts.enrolment import user_to_enrol
 from accounts.models import Member, Tenant
 from gateway.api.base import Deletable, Filters, OwnTenant, RowSerializer, fields_of, filtered_by
 from gateway.api.errors import Conflict
@@ -56,23 +55,14 @@ class MemberSerializer(RowSerializer):
     def assign(self, member: Any, values: dict[str, Any]) -> None:
         username = values.pop("user", {}).get("username")
         if member.pk is None:
-            member.user = self._existing(username) or self._new(username, member)
+            user, password = user_to_enrol(username, self.user)
+            if password:
+                user.save()
+                member.password = password
+            member.user = user
         elif username not in (None, member.user.username):
             raise serializers.ValidationError({"username": "This cannot change. Add another member."})
         super().assign(member, values)
-
-    def _existing(self, username: str) -> User | None:
-        user = User.objects.filter(username__iexact=User.normalize_username(username)).first()
-        if user and not access.is_operator(self.user):
-            raise serializers.ValidationError({"username": "This name is taken. An operator can add that user."})
-        return user
-
-    def _new(self, username: str, member: Any) -> User:
-        user, member.password = User(username=username, is_staff=True), secrets.token_urlsafe(15)
-        user.set_password(member.password)
-        user.full_clean()
-        user.save()
-        return user
 
 
 @filtered_by(ByTenant)

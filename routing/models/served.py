@@ -2,6 +2,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 
@@ -43,6 +44,15 @@ class Model(Watched):
 
     def __str__(self) -> str:
         return self.name
+
+
+def refuse_unknown_models(values: Mapping[str, Any]) -> None:
+    """For a model's new values. It is not part of `clean`, since a file may name a model before it adds it."""
+    list_of_text(fallbacks := values.get("fallbacks") or [])
+    for field, names in {"fallbacks": fallbacks, "successor": [values.get("successor")]}.items():
+        for name in names:
+            if name and not Model.objects.filter(name=name).exists():
+                raise ValidationError({field: f"There is no model named {name!r}."})
 
 
 class Deployment(Watched, RateLimited):

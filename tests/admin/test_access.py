@@ -149,11 +149,17 @@ def test_a_tenants_admin_cannot_raise_its_budget_or_enrol_a_user_who_exists(worl
     assert "name is taken" in add(world.outsider, "accounts/member", username="ADMIN", tenant=2, role="viewer").text
 
 
+def test_a_tenants_admin_cannot_learn_whether_a_secret_is_anothers(world):
+    page = add(world.outsider, "accounts/apikey", tenant=2, name="guess", secret=KEY)
+    assert secret_in(page) != KEY
+
+
 def test_markup_in_names_tools_and_provider_errors_stays_text(gateway, operator, world, provider):
     provider.script(as_json({"data": [{"id": MARKUP}]}))
     pages = {address: operator.get(address) for address in addresses(world)}
     pages["new key"] = add(operator, "accounts/apikey", tenant=1, name=MARKUP)
-    pages["message"] = operator.post("/admin/accounts/apikey/3/revoke/", follow_redirects=True)
+    id = re.search(r"playground/\?key=(\d+)", pages["new key"].text)[1]
+    pages["message"] = operator.post(f"/admin/accounts/apikey/{id}/revoke/", follow_redirects=True)
     for address, page in pages.items():
         assert page.status_code < 500 and "<img/src" not in page.text, address
     shown = [address for address, page in pages.items() if html.escape(MARKUP) in page.text]

@@ -64,7 +64,11 @@ def test_mistakes_in_a_form_are_explained(operator):
     renamed = {"name": "main", "budget_period": "month", "loss_policy": "declare"}
     deployment = {"model": 1, "provider": 1, "upstream_model": "new", "priority": 0, "weight": 1}
     deployment |= {"connect_timeout": 5, "read_timeout": 60}
+    moved = {"name": "chat", "base_url": "http://127.0.0.1:9", "formats": "openai_responses"}
+    model = {"name": "new", "lifecycle": "active", "deployments-TOTAL_FORMS": 0, "deployments-INITIAL_FORMS": 0}
     for page, said in [
+        (operator.post("/admin/routing/provider/1/change/", data=moved), "give the key again"),
+        (add(operator, "routing/model", **model, fallbacks="chat, absent"), "no model named"),
         (operator.post(f"/admin/accounts/apikey/{id}/change/", data=renamed), "already exists"),
         (add(operator, "accounts/apikey", tenant=1, name="short", secret="abc"), "16 or more"),
         (add(operator, "accounts/apikey", tenant=1, name="twin", secret=KEY), "has, or had, this secret"),

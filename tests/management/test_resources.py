@@ -116,6 +116,7 @@ def test_no_reply_holds_a_stored_secret(site):
         ("POST", "tenants", [], 400, "JSON object"),
         ("POST", "keys", {"tenant": 2, "name": "main"}, 400, "already exists"),
         ("PATCH", "keys/1", {"tenant": 2}, 400, "another tenant"),
+        ("PATCH", "keys/1", {"models": ["a*"] * 1001}, 400, "at most 1000"),
         ("POST", "keys/1/rotate", {"overlap_seconds": 10**20}, 400, "too large"),
         ("POST", "members", {"tenant": 1, "username": "two words"}, 400, "valid username"),
         ("POST", "models", {"name": "new", "fallbacks": ["absent"]}, 400, "no model named 'absent'"),

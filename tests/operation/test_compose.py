@@ -19,8 +19,10 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests import servers
-from tests.calls import KEY, ask, configuration
+from tests.calls import KEY, OTHER_KEY, ask, configuration
+from tests.money.accounts import sql
 from tests.operation.pages import example
+from tests.provider import Raw
 from tests.servers import ROOT, eventually
 
 COMPOSE, DOCKERFILE = (ROOT / "docker-compose.yml").read_text(), (ROOT / "Dockerfile").read_text()
@@ -56,7 +58,7 @@ def stack(tmp_path_factory, postgres, running_provider):
 
     with ExitStack() as running, httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
         processes = {}
-        for name in ("redis", "gateway", "worker", "beat"):
+        for name in ("redis", "gateway", "worker", "responder", "beat"):
             for needed in services[name].get("depends_on", ()):
                 eventually(lambda needed=needed: healthy(needed), 90)
             started = servers.running(services[name]["command"], folder / name, cwd=folder, env=env[name])
@@ -111,6 +113,19 @@ def test_metrics_add_up_over_workers_and_outlive_one(stack, provider):
     assert sample(stack, "candor_request_seconds_count", model="messages") == 2
     assert sample(stack, "candor_refused_keys_total", reason="invalid") >= 2
     assert gateway.http.get("/metrics", headers={"authorization": f"Bearer {KEY}"}).status_code == 401
+
+
+def test_background_responses_do_not_hold_up_the_periodic_jobs(stack, provider):
+    gateway, headers = stack.gateway, {"x-api-key": OTHER_KEY}
+    provider.script(Raw([], wait=120))
+    jobs = [ask(gateway, "responses", key=OTHER_KEY, background=True, store=True).json()["id"] for _ in range(3)]
+    eventually(lambda: len(provider.received) == 2, 60)
+    ask(gateway, model="absent", key=OTHER_KEY)
+    used = (
+        "SELECT 1 FROM telemetry_rollup r JOIN accounts_tenant t ON t.id = tenant_id WHERE name = 'fig' AND errors > 0"
+    )
+    eventually(lambda: sql(gateway.env, used), 40)
+    assert all(gateway.http.post(f"/v1/responses/{id}/cancel", headers=headers).is_success for id in jobs)
 
 
 def test_a_dump_restores_into_an_empty_database(stack, postgres):
