@@ -12,7 +12,7 @@ from protocols.translation import Return
 from protocols.wire import as_object, decode, encode
 
 RECENT_MESSAGES = 12
-SAMPLE = 1000
+SAMPLE = 200
 
 
 class Traits(Struct, omit_defaults=True):

@@ -123,13 +123,13 @@ def _unanswered(case: Case, following: Case) -> list[str]:
 )
 def result_out_of_place(case: Case) -> str | None:
     interrupted: dict[str, bool] = {}
-    for role, pieces in case.turns:
-        for piece in pieces:
-            if piece.kind == "call":
-                interrupted[piece.id] = False
-            elif piece.is_result:
-                if interrupted.pop(piece.id, False):
-                    return f"Other content stands between the call to {piece.name} and its result."
+    for role, *pieces in case.received.get("messages", ()):  # untyped, since it runs on every turn of every agent
+        for kind, _, *call in pieces:
+            if kind == "call":
+                interrupted[call[0]] = False
+            elif kind.endswith("result"):
+                if interrupted.pop(call[0], False):
+                    return f"Other content stands between the call to {call[1]} and its result."
             elif role != "assistant":
                 interrupted = dict.fromkeys(interrupted, True)
     return None

@@ -149,10 +149,10 @@ class Conversation:
         if first.conversation:
             records = RequestRecord.objects.filter(conversation=first.conversation, tenant=first.tenant_id)
             before = records.filter(pk__lt=first.pk).order_by("-pk")[:NEIGHBOURS]
-            after = (
-                records.filter(pk__gt=first.pk).exclude(pk__in=list(known)).order_by("pk")[: NEIGHBOURS * len(known)]
-            )
-            known |= {record.pk: Case(record, self) for record in (*before, *after)}
+            others = records.filter(pk__gt=first.pk, pk__lt=max(known)).exclude(pk__in=list(known)).order_by("pk")
+            between = others[: NEIGHBOURS * len(known)] if len(known) > 1 else ()
+            after = records.filter(pk__gt=max(known)).order_by("pk")[:NEIGHBOURS]
+            known |= {record.pk: Case(record, self) for record in (*before, *between, *after)}
         return [known[id] for id in sorted(known)]
 
 
