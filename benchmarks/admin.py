@@ -96,9 +96,9 @@ def multiply(database: psycopg.Connection, originals: list[str], count: int) -> 
     for span in ("hour", "day"):
         database.execute(f"""
             INSERT INTO {ROLLUPS} (span, start, {group}, requests, errors, {", ".join(sums)},
-                                   disconnects, unpriced, durations, first_tokens, counts)
+                                   disconnects, unpriced, durations)
             SELECT '{span}', start, {group}, sum(requests), sum(errors), {", ".join(f"sum({name})" for name in sums)},
-                   0, 0, jsonb_object_agg(bucket, requests), jsonb_object_agg(bucket, requests), '{{}}'
+                   0, 0, jsonb_object_agg(bucket, requests)
             FROM (SELECT date_trunc('{span}', started_at, 'UTC') AS start, {group},
                          ceil(ln(duration_ms) / ln(1.1))::int AS bucket, count(*) AS requests,
                          count(*) FILTER (WHERE state = 'failed') AS errors,

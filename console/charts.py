@@ -4,13 +4,12 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import QuerySet, Sum, TextField
-from django.db.models.functions import Cast
+from django.db.models import QuerySet
 
 from console.templatetags.console import compact, duration, usd
-from protocols.wire import Json, decode
-from telemetry.models.rollups import SUMS, Rollup
-from telemetry.usage import Totals
+from protocols.wire import Json
+from telemetry.models.rollups import Rollup
+from telemetry.usage import Totals, totals_by_start
 
 
 class Chart(NamedTuple):
@@ -21,7 +20,8 @@ class Chart(NamedTuple):
 
 
 def charts(rollups: QuerySet[Rollup], starts: list[datetime], tick: str) -> list[Chart]:
-    steps, whole = _steps(rollups, starts), Totals()
+    found = totals_by_start(rollups)
+    steps, whole = [found.get(start) or Totals() for start in starts], Totals()
     for totals in steps:
         whole.add(totals)
 
@@ -49,22 +49,6 @@ def charts(rollups: QuerySet[Rollup], starts: list[datetime], tick: str) -> list
             data("ms", p50=lambda t: t.duration_ms(0.5), p95=lambda t: t.duration_ms(0.95)),
         ),
     ]
-
-
-def _steps(rollups: QuerySet[Rollup], starts: list[datetime]) -> list[Totals]:
-    """There are thousands of roll-ups, so the database adds up all that it can."""
-    rollups = rollups.filter(start__lte=starts[-1]).order_by()
-    steps = {start: Totals() for start in starts}
-    for start, *sums in rollups.values_list("start").annotate(*[Sum(name) for name in SUMS]):
-        steps[start] = Totals(**dict(zip(SUMS, sums, strict=True)))
-    histograms: dict[datetime, dict[str, int]] = {start: {} for start in starts}
-    for start, text in rollups.values_list("start", Cast("durations", TextField())):
-        merged = histograms[start]
-        for bucket, count in decode(text.encode()).items():
-            merged[bucket] = merged.get(bucket, 0) + count
-    for start, merged in histograms.items():
-        steps[start].durations.update(merged)
-    return list(steps.values())
 
 
 def _cached(totals: Totals) -> float | None:

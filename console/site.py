@@ -7,6 +7,7 @@ from django.urls import reverse
 from unfold.sites import UnfoldAdminSite
 
 from accounts.access import is_operator, tenants_of
+from gateway.process import Process
 
 # Each link's title, icon and URL name, and who gets it.
 NAVIGATION = {
@@ -32,7 +33,7 @@ NAVIGATION = {
 }
 
 
-class Site(UnfoldAdminSite):  # type: ignore[misc]
+class Site(UnfoldAdminSite):
     def get_sidebar_list(self, request: HttpRequest) -> list[dict[str, Any]]:
         user = request.user
         holds = {"viewer": True, "admin": is_operator(user) or tenants_of(user, change=True).exists()}
@@ -54,6 +55,10 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
 
 
 site = Site()
+
+
+def process_of(request: HttpRequest) -> Process:
+    return vars(request)["scope"]["candor.process"]
 
 
 def page(request: HttpRequest, template: str, title: str, status: int = 200, **context: Any) -> TemplateResponse:

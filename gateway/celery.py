@@ -35,7 +35,7 @@ for job, seconds in JOBS.items():
     app.conf.beat_schedule[task.name] = {"task": task.name, "schedule": seconds, "options": {"expires": seconds}}
 
 
-@app.task(queue="candor-responses", time_limit=2 * 60 * 60)  # type: ignore[untyped-decorator]
+@app.task(queue="candor-responses", time_limit=2 * 60 * 60)
 def run_response(id: str) -> None:
     from gateway.responses.background import run_alone  # it imports this module to queue the task
 

@@ -29,6 +29,19 @@ from telemetry.record import Error, Record
 
 log = logging.getLogger(__name__)
 
+Body = Callable[[], Awaitable[Json]]
+
+
+def given(outcome: Json | Failure) -> Body:
+    """For a body that has been read already, or a refusal that needs none."""
+
+    async def body() -> Json:
+        if isinstance(outcome, Failure):
+            raise outcome
+        return outcome
+
+    return body
+
 
 class Exchange:
     operation = "generate"
@@ -47,7 +60,7 @@ class Exchange:
         self._failover: Failover | None = None
         self.relay: Relay | None = None
 
-    async def run(self, body: Callable[[], Awaitable[Json]]) -> None:
+    async def run(self, body: Body) -> None:
         """The record is safe before the last byte leaves. Cancelling this cancels the provider's call."""
         answer: Json | Failure | None = None
         logs.request_id.set(self.record.id)

@@ -20,7 +20,7 @@ from gateway.visit import Visit
 from protocols.failure import Failure
 
 
-class NoSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
+class NoSocket(AsyncWebsocketConsumer):
     async def connect(self) -> None:
         await self.close()
 

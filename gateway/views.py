@@ -2,12 +2,11 @@
 
 from accounts.database import query
 from gateway.counting import Counting
-from gateway.exchange import Exchange
+from gateway.exchange import Exchange, given
 from gateway.listing import model_entry, model_list
 from gateway.order import Order
 from gateway.visit import Visit
 from protocols.failure import Failure, invalid
-from protocols.wire import Json
 from telemetry.findings import report
 from telemetry.lookup import find
 
@@ -54,11 +53,7 @@ async def refuse_on_record(visit: Visit, failure: Failure) -> None:
         order = Order(visit.caller(), visit.client, visit.http.headers)
     except Failure:
         raise failure from None
-
-    async def refused() -> Json:
-        raise failure
-
-    await Exchange(visit.process, order, visit.http, visit.id).run(refused)
+    await Exchange(visit.process, order, visit.http, visit.id).run(given(failure))
 
 
 async def healthy(visit: Visit) -> None:

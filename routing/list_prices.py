@@ -32,11 +32,12 @@ _CLOSED_WEIGHTS = re.compile(r"gpt-\d|o\d|text-embedding-|claude-|gemini-")
 class Listed(NamedTuple):
     name: str
     model: "ModelInfo"
+    borrowed: bool = False  # from its maker's list, whose service tiers do not hold at a reseller
 
     def price(self, at: datetime, service_tier: str) -> Price | None:
         """None where the list does not know the service tier."""
         context = {"service_tier": service_tier, "speed": service_tier}
-        variants = self.model.price_variants or ()
+        variants = () if self.borrowed else self.model.price_variants or ()
         if service_tier and not any(variant.when.items() <= context.items() for variant in variants):
             return None
         return _price(self.model.get_prices(at, context if service_tier else None))
@@ -57,7 +58,8 @@ def listed(preset: str, address: str, model: str) -> Listed | None:
         with suppress(LookupError):
             provider = data.find_provider(*clue)
             found = provider.find_model(model, all_providers=data.providers)
-            return Listed(f"{provider.id}/{found.id}", found) if found else None
+            borrowed = not any(found is own for own in provider.models)
+            return Listed(f"{provider.id}/{found.id}", found, borrowed) if found else None
     return None
 
 

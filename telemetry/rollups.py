@@ -8,21 +8,19 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 
+from accounts.batches import RUN_SECONDS
 from accounts.models import ApiKey
 from telemetry.histograms import bucket_of
 from telemetry.models import RequestRecord, Rollup
 from telemetry.models.records import USAGE
-from telemetry.models.rollups import COUNTERS, SUMS
+from telemetry.models.rollups import SUMS
 from telemetry.usage import Totals, start_of
 
 BATCH = 1000
-RUN_SECONDS = 30
 LOCK = 0xCA4D0201
 GROUP = ("tenant_id", "key_id", "model", "deployment_id")
-COLUMNS = (
-    *(*GROUP, *USAGE, "id", "started_at", "state", "error_code"),
-    *("cost_usd", "unpriced", "duration_ms", "first_token_ms"),
-)
+COLUMNS = (*GROUP, *USAGE, "id", "started_at", "state", "cost_usd", "unpriced", "duration_ms")
+TOTALS = (*SUMS, "durations")
 
 Row = Any  # a named tuple of COLUMNS; model instances would cost several times as much
 
@@ -67,10 +65,6 @@ def _count(record: Row, totals: Totals) -> None:
         setattr(totals, name, getattr(totals, name) + getattr(record, name))
     if record.state == "completed":
         totals.durations[bucket_of(record.duration_ms)] += 1
-        if record.first_token_ms is not None:
-            totals.first_tokens[bucket_of(record.first_token_ms)] += 1
-    if record.error_code:
-        totals.counts[f"error:{record.error_code}"] += 1
 
 
 def _add(span: str, hours: dict[tuple[datetime, tuple[Any, ...]], Totals]) -> None:
@@ -84,7 +78,7 @@ def _add(span: str, hours: dict[tuple[datetime, tuple[Any, ...]], Totals]) -> No
     for (start, group), totals in sums.items():
         row = stored.get((start, group)) or Rollup(span=span, start=start, **dict(zip(GROUP, group, strict=True)))
         totals.add(row)
-        for name in (*SUMS, *COUNTERS):
+        for name in TOTALS:
             setattr(row, name, getattr(totals, name))
         rows.append(row)
-    Rollup.objects.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=[*SUMS, *COUNTERS])
+    Rollup.objects.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=TOTALS)

@@ -50,7 +50,7 @@ class TenantAdmin(TenantsOwn):
 
     def response_add(self, request: HttpRequest, obj: Tenant, post_url_continue: str | None = None) -> HttpResponse:
         if "_save" not in request.POST or "_popup" in request.POST:
-            return super().response_add(request, obj, post_url_continue)  # type: ignore[no-any-return]
+            return super().response_add(request, obj, post_url_continue)
         self.message_user(request, f"The tenant “{obj}” was added. Now give it a key.", "success")
         return redirect(f"{reverse('admin:accounts_apikey_add')}?tenant={obj.pk}")
 
@@ -120,7 +120,7 @@ class KeyAdmin(TenantsOwn):
     def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None) -> HttpResponse:
         if secret := request.META["candor.secret"]:
             return shown_once(request, obj, secret)
-        return super().response_add(request, obj, post_url_continue)  # type: ignore[no-any-return]
+        return super().response_add(request, obj, post_url_continue)
 
 
 @admin.register(AuditEntry, site=site)

@@ -41,7 +41,7 @@ class OperatorsOnly:
         return self.may_change(request, obj)
 
 
-class Admin(OperatorsOnly, ModelAdmin):  # type: ignore[misc]
+class Admin(OperatorsOnly, ModelAdmin):
     actions = None  # a bulk action would skip the check of each row's tenant
     list_per_page = 50
     warn_unsaved_form = True
@@ -53,7 +53,7 @@ class Admin(OperatorsOnly, ModelAdmin):  # type: ignore[misc]
         field = super().formfield_for_dbfield(db_field, request, **options)
         if db_field.is_relation:
             field.widget.can_change_related = field.widget.can_delete_related = field.widget.can_view_related = False
-        return field  # type: ignore[no-any-return]
+        return field
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Django would let an address filter by any column, and so spell out a hidden one."""

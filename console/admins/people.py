@@ -14,11 +14,11 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 from accounts.access import Anyone, is_operator
 from accounts.enrolment import user_to_enrol
 from accounts.models import ManagementToken, Member
-from console.admins.base import TENANT_FILTER, Admin, TenantsOwn
+from console.admins.base import TENANT_FILTER, Admin, Form, TenantsOwn
 from console.site import page, site
 
 
-class Enrolment(forms.ModelForm):  # type: ignore[type-arg]
+class Enrolment(Form):
     username = forms.CharField(
         widget=UnfoldAdminTextInputWidget, help_text="A new name makes a user, whose password is shown once."
     )
@@ -49,15 +49,15 @@ class MemberAdmin(TenantsOwn):
         form.by = request.user  # the class is made anew for each request
         return form
 
-    def save_model(self, request: HttpRequest, obj: Member, form: Any, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if not change:
             form.user.save()
-            obj.user, obj.shown_once = form.user, form.password  # type: ignore[attr-defined]
+            obj.user, obj.shown_once = form.user, form.password
         obj.save()
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
         if not obj.shown_once:
-            return super().response_add(request, obj, post_url_continue)  # type: ignore[no-any-return]
+            return super().response_add(request, obj, post_url_continue)
         said = f"Give {obj.user} this password. They can change it after logging in."
         return page(request, "secret", "New member", secret=obj.shown_once, said=said, back="member")
 

@@ -67,15 +67,15 @@ class ProviderAdmin(Admin):
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: object = None) -> HttpResponse:
         if request.method == "GET" and not request.GET.keys() & {"preset", "_popup"}:
             return redirect("admin:presets")
-        return super().add_view(request, form_url, extra_context)  # type: ignore[no-any-return]
+        return super().add_view(request, form_url, extra_context)
 
     def response_add(self, request: HttpRequest, obj: Provider, post_url_continue: str | None = None) -> HttpResponse:
         if "_save" in request.POST and "_popup" not in request.POST:
             return redirect("admin:connect", obj.pk)
-        return super().response_add(request, obj, post_url_continue)  # type: ignore[no-any-return]
+        return super().response_add(request, obj, post_url_continue)
 
 
-class DeploymentInline(OperatorsOnly, TabularInline):  # type: ignore[misc]
+class DeploymentInline(OperatorsOnly, TabularInline):
     model = Deployment
     fields = ["provider", "upstream_model", "priority", "weight", "disabled"]
     extra = 0

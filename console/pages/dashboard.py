@@ -12,8 +12,7 @@ from accounts.access import is_operator, scoped, tenants_of
 from accounts.limits import Budget, budget_of
 from accounts.models import ApiKey, Tenant
 from console.charts import charts
-from console.pages.keys import process_of
-from console.site import page
+from console.site import page, process_of
 from routing.models import Deployment
 from telemetry import spend, usage
 from telemetry.findings import RULES
@@ -52,7 +51,7 @@ def show(request: HttpRequest) -> HttpResponse:
     latest = usage.start_of(range_.span, timezone.now())
     starts = [latest - range_.step * back for back in reversed(range(range_.steps))]
     rollups, counts = (
-        visible(usage.between(starts[0], span=range_.span)),
+        visible(Rollup.objects.filter(span=range_.span, start__gte=starts[0])),
         visible(MarkCount.objects.filter(hour__gte=starts[0])),
     )
     return page(

@@ -12,18 +12,13 @@ from accounts.access import scoped
 from accounts.callers import caller_of
 from accounts.models import ApiKey
 from console.setups import setups
-from console.site import page
-from gateway.process import Process
+from console.site import page, process_of
 
 OVERLAPS = {24: "for a day", 1: "for an hour", 168: "for a week", 0: "no longer: it has leaked"}
 
 
 class Rotation(forms.Form):
     hours = forms.TypedChoiceField(label="The present secret works", choices=OVERLAPS, coerce=int)
-
-
-def process_of(request: HttpRequest) -> Process:
-    return request.scope["candor.process"]  # type: ignore[attr-defined, no-any-return]
 
 
 def models_of(request: HttpRequest, key: ApiKey) -> list[str]:

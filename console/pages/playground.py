@@ -13,8 +13,8 @@ from accounts.access import scoped
 from accounts.callers import caller_of
 from accounts.models import ApiKey
 from console.fields import FORMAT_NAMES
-from console.pages.keys import models_of, process_of
-from console.site import page
+from console.pages.keys import models_of
+from console.site import page, process_of
 from gateway.exchange import Exchange
 from gateway.order import Order
 from gateway.process import Process

@@ -7,7 +7,7 @@ from decimal import Decimal
 from msgspec import structs
 
 from accounts.callers import Caller
-from gateway.exchange import Exchange
+from gateway.exchange import Exchange, given
 from gateway.limiter import Limiter
 from gateway.order import Order
 from gateway.probe.results import RequestSummary
@@ -120,11 +120,7 @@ class Bench(Process):
             raise OverCap
         self.upstream.spoiling, outlet = spoiled, Collector()
         exchange = Exchange(self, Order(self._caller, MESSAGES, {}), outlet, new_id())
-
-        async def given() -> Json:
-            return body
-
-        await exchange.run(given)
+        await exchange.run(given(body))
         record = exchange.record
         self._purse.spent += record.cost_usd or 0
         content = decode(outlet.data)["content"] if record.state == "completed" and not record.stream else []

@@ -9,8 +9,7 @@ from gateway.probe.bench import Turn
 from gateway.probe.results import Result
 from protocols.formats import Format
 from protocols.wire import Json
-
-TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
+from telemetry.models.records import USAGE
 
 
 class Column(Struct):
@@ -35,10 +34,6 @@ class Report(Struct):
     priced: bool  # without a price the cap cannot hold
     columns: list[Column]
 
-    @property
-    def failed(self) -> bool:
-        return any(row.verdict == "failed" for column in self.columns for row in column.rows)
-
     def as_json(self) -> Json:
         report: Json = to_builtins(self)
         return report
@@ -56,7 +51,7 @@ def summarised(format: Format, rows: list[Result], turns: list[Turn]) -> Column:
         requests=len(requests),
         p50_ms=_percentile(times, 0.5),
         p95_ms=_percentile(times, 0.95),
-        usage={name: sum(getattr(usage, name) for usage in used) for name in TOKENS},
+        usage={name: sum(getattr(usage, name) for usage in used) for name in USAGE},
         cost_usd=None if None in costs else sum(filter(None, costs), Decimal(0)),
         states=dict(Counter(request.state for request in requests)),
         errors=dict(Counter(request.error for request in requests if request.error)),

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from accounts.database import DatabaseUnavailable, query
 from gateway.delivery import Outlet
-from gateway.exchange import Exchange
+from gateway.exchange import Exchange, given
 from gateway.order import SESSION_HEADERS
 from gateway.process import Process
 from gateway.responses.order import ResponsesOrder, storage_forbidden
@@ -112,12 +112,8 @@ async def run(process: Process, id: str, outlet: Outlet) -> None:
         refusal = Failure(401, "invalid_api_key", "The API key stopped working before the response began.")
         return await query(jobs.fail, id, response_error(refusal, id))
 
-    async def body() -> Json:
-        asked: Json = job["body"]
-        return asked
-
     exchange = Job(process, ResponsesOrder(caller, RESPONSES, job["headers"]), outlet, id.removeprefix("resp_"))
-    running = asyncio.create_task(exchange.run(body))
+    running = asyncio.create_task(exchange.run(given(job["body"])))
     try:
         while not (await asyncio.wait([running], timeout=REPORT_SECONDS))[0]:
             with suppress(DatabaseUnavailable):

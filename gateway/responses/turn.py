@@ -1,5 +1,7 @@
 """A Responses exchange. Its turn is committed before the client sees the terminal event."""
 
+from msgspec import convert
+
 from accounts.database import query
 from gateway.exchange import Exchange
 from gateway.failover import Failover
@@ -23,6 +25,7 @@ from protocols.wire import Json, without
 from routing.catalog import Route, ServedModel
 from routing.stored import conversations, responses
 from routing.stored.responses import Turn
+from telemetry.models.records import USAGE
 
 
 class ResponsesTurn(Exchange):
@@ -139,8 +142,7 @@ class ResponsesTurn(Exchange):
     def answer_with(self, items: list[Json]) -> Json:
         """A response that Candor makes itself. Its usage is that of the calls which it took."""
         used = [attempt.usage for attempt in self.record.details.attempts if attempt.usage]
-        counts = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
-        usage = Usage(*[sum(getattr(one, name) for one in used) for name in counts])  # type: ignore[arg-type]
+        usage = convert({name: sum(getattr(one, name) for one in used) for name in USAGE}, Usage)
         if self.order.stream and self.delivery.writer is None:
             self.delivery.stream_through(ResponsesWriter(self.envelope()))
         sink = self._writer if self.order.stream else Reply()

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from accounts.database import query
 from gateway import upstream
 from gateway.counting import Counting
+from gateway.exchange import given
 from gateway.responses.background import Submission
 from gateway.responses.order import ResponsesOrder
 from gateway.responses.turn import Compacting, ResponsesTurn
@@ -31,13 +32,8 @@ async def create(visit: Visit) -> None:
     except Failure as failure:
         outcome = failure
 
-    async def body() -> Json:
-        if isinstance(outcome, Failure):
-            raise outcome
-        return outcome
-
     kind = Submission if isinstance(outcome, dict) and outcome.get("background") is True else ResponsesTurn
-    await kind(visit.process, order, visit.http, visit.id).run(body)
+    await kind(visit.process, order, visit.http, visit.id).run(given(outcome))
 
 
 async def count(visit: Visit) -> None:

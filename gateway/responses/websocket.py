@@ -36,7 +36,7 @@ class Lane:
     size: int = 0  # of the latest turn's whole history
 
 
-class ResponsesSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
+class ResponsesSocket(AsyncWebsocketConsumer):
     async def connect(self) -> None:
         self._process: Process = self.scope["candor.process"]
         self._headers = headers_of(self.scope)
@@ -131,7 +131,7 @@ class ResponsesSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def _deny(self, failure: Failure) -> None:
         if "websocket.http.response" not in self.scope.get("extensions", {}):
-            return await self.close()  # type: ignore[no-any-return]
+            return await self.close()
         headers = [(b"content-type", b"application/json")]
         await self.base_send({"type": "websocket.http.response.start", "status": failure.status, "headers": headers})
         await self.base_send(

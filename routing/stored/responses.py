@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec import Struct
 
-from accounts.batches import insert_new
+from accounts.batches import delete_in_batches, insert_new
 from protocols.failure import Failure
 from protocols.responses.items import identified
 from protocols.wire import Json, without
@@ -77,7 +77,7 @@ def columns(tenant_id: int, response: Json, turn: Turn, parent_id: str) -> Json:
 
 
 def save(tenant_id: int, response: Json, turn: Turn, parent_id: str) -> None:
-    row = {"id": turn.id, "tenant_id": tenant_id, "job": b""} | columns(tenant_id, response, turn, parent_id)
+    row: Json = {"id": turn.id, "tenant_id": tenant_id, "job": b""} | columns(tenant_id, response, turn, parent_id)
     insert_new(StoredResponse, [row | {"expires_at": connection.ops.adapt_datetimefield_value(row["expires_at"])}])
     index_output(turn)
 
@@ -145,7 +145,5 @@ def forget(id: str) -> None:
 
 
 def forget_expired() -> None:
-    for kind in (StoredResponse, Conversation):
-        expired = kind.objects.filter(expires_at__lte=timezone.now()).values_list("pk", flat=True)
-        while batch := list(expired[: BATCH if kind is StoredResponse else 10]):
-            kind.objects.filter(pk__in=batch).only("pk").delete()
+    delete_in_batches(StoredResponse.objects.filter(expires_at__lte=timezone.now()), BATCH)
+    delete_in_batches(Conversation.objects.filter(expires_at__lte=timezone.now()), 10)  # each takes its items along

@@ -111,8 +111,6 @@ class Migration(migrations.Migration):
                 ('reasoning_tokens', models.BigIntegerField(default=0)),
                 ('cost_usd', accounts.money.UsdField(default=Decimal('0'))),
                 ('durations', models.JSONField(default=dict)),
-                ('first_tokens', models.JSONField(default=dict)),
-                ('counts', models.JSONField(default=dict)),
                 ('deployment', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='routing.deployment')),
                 ('key', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.apikey')),
                 ('tenant', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.tenant')),

@@ -8,7 +8,6 @@ from routing.models import Deployment
 from telemetry.models.records import LOOSE, USAGE
 
 SUMS = ("requests", "errors", "disconnects", "unpriced", *USAGE, "cost_usd")
-COUNTERS = ("durations", "first_tokens", "counts")
 
 
 class Rollup(models.Model):
@@ -36,10 +35,7 @@ class Rollup(models.Model):
     reasoning_tokens = models.BigIntegerField(default=0)
     cost_usd = UsdField(default=Decimal(0))
 
-    # Histograms of completed requests: a count for each bucket of telemetry.histograms
-    durations = models.JSONField(default=dict)
-    first_tokens = models.JSONField(default=dict)
-    counts = models.JSONField(default=dict)  # requests by label, such as "error:rate_limit_exceeded"
+    durations = models.JSONField(default=dict)  # of completed requests: a count for each bucket of telemetry.histograms
 
     class Meta:
         indexes = [

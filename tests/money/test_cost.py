@@ -8,7 +8,7 @@ import pytest
 from genai_prices.data import providers
 
 from protocols.usage import Usage
-from routing.list_prices import Listed
+from routing.list_prices import Listed, listed
 from routing.prices import cost_of, rates_for
 from tests import servers
 from tests.calls import KEY, ask, configuration
@@ -166,6 +166,12 @@ def test_every_listed_model_costs_what_the_lists_own_calculator_says(length):
                 assert abs(Decimal(cost.usd) - theirs.total_price) < Decimal("2e-7"), model.id
                 compared += 1
     assert compared > 1000
+
+
+def test_a_makers_service_tier_is_not_priced_at_a_reseller():
+    maker, reseller = (listed(preset, "", "claude-mythos-5-2") for preset in ("anthropic", "vertex"))
+    assert maker.price(datetime.now(UTC), "fast")
+    assert reseller.price(datetime.now(UTC), "fast") is None
 
 
 def test_the_record_keeps_the_rates_that_it_used(gateway, provider):

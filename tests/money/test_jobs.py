@@ -53,6 +53,13 @@ def record(key, usd, at=None, model="coder", state="completed", ms=100):
     return made
 
 
+def total_of(rollups):
+    total = usage.Totals()
+    for totals in usage.totals_by_start(rollups).values():
+        total.add(totals)
+    return total
+
+
 def test_roll_ups_on_sqlite_equal_the_records_to_the_last_digit(key, monkeypatch):
     monkeypatch.setattr(rollups, "BATCH", 64)
     draw, now = random.Random(4), timezone.now()
@@ -64,11 +71,11 @@ def test_roll_ups_on_sqlite_equal_the_records_to_the_last_digit(key, monkeypatch
         rollups.roll_up()
     assert RequestRecord.objects.aggregate(usd=Sum("cost_usd"))["usd"] == sum(costs)
     for span in ("hour", "day"):
-        rows = usage.between(now - timedelta(days=3), span=span)
-        total = usage.total(rows)
+        rows = Rollup.objects.filter(span=span)
+        total = total_of(rows)
         assert (total.requests, total.errors, total.unpriced, total.input_tokens) == (301, 1, 1, 301 * 7)
         assert total.cost_usd == sum(costs)
-        by_model = {totals.group["model"]: totals.requests for totals in usage.report(rows, ["model"])}
+        by_model = dict(rows.values_list("model").annotate(Sum("requests")))
         assert by_model == Counter(made.model for made in records)
     key.refresh_from_db()
     assert now <= key.last_used_at <= timezone.now()
@@ -83,7 +90,7 @@ def test_an_absurd_cost_is_stored_and_does_not_stop_the_job(key):
 def test_percentiles_are_within_five_percent(key):
     store([record(key, "0", ms=ms) for ms in range(10, 5010, 10)])
     rollups.roll_up()
-    total = usage.total(Rollup.objects.filter(span="hour"))
+    total = total_of(Rollup.objects.filter(span="hour"))
     assert [total.duration_ms(share) for share in (0.5, 0.95)] == pytest.approx([2500, 4750], rel=0.05)
 
 
