@@ -35,8 +35,7 @@ class Size(NamedTuple):
     @classmethod
     def of(cls, request: Request) -> "Size":
         tier = service_tier(*map(request.body.get, ("speed", "service_tier", "serviceTier")))
-        most = max(request.settings.max_tokens or 0, 0) or None  # some servers take 0 or -1 for no limit
-        return cls(estimate.input_tokens(request), most, max(request.candidates, 1), tier)
+        return cls(estimate.input_tokens(request), request.settings.max_tokens, max(request.candidates, 1), tier)
 
     @property
     def likely_tokens(self) -> int:

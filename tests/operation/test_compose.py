@@ -125,7 +125,7 @@ def test_background_responses_do_not_hold_up_the_periodic_jobs(stack, provider):
         "SELECT 1 FROM telemetry_rollup r JOIN accounts_tenant t ON t.id = tenant_id WHERE name = 'fig' AND errors > 0"
     )
     eventually(lambda: sql(gateway.env, used), 40)
-    assert all(gateway.http.post(f"/v1/responses/{id}/cancel", headers=headers).is_success for id in jobs)
+    assert all(gateway.http.post(f"/v1/responses/{id}/cancel", headers=headers).is_success for id in jobs[::-1])
 
 
 def test_a_dump_restores_into_an_empty_database(stack, postgres):
