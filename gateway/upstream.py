@@ -20,6 +20,13 @@ MAX_STREAM_BYTES = 128 * 2**20  # an event takes some 300 bytes for each token
 MAX_ERROR_BYTES = 64_000
 BUFFERED_BYTES = 2**16  # so much of a request is sent without waiting for the provider to read it
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, aiohttp.http.HttpProcessingError)
+UNREACHABLE = {  # the narrowest first
+    aiohttp.ClientConnectorDNSError: "its host name was not found. Check its base URL",
+    aiohttp.ClientConnectorCertificateError: "its certificate is not trusted. Renew it, or set SSL_CERT_FILE",
+    aiohttp.ClientSSLError: "TLS failed. Check whether its base URL should begin with http://",
+    aiohttp.ClientConnectorError: "the connection failed. Check its base URL, and that it is running",
+    aiohttp.ConnectionTimeoutError: "connecting took too long. Check its base URL and the network",
+}
 REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 Response = aiohttp.ClientResponse
 
@@ -106,8 +113,9 @@ def too_long(limit: int = MAX_REPLY_BYTES) -> Failure:
 
 def failure_of(error: Exception) -> Failure:
     """Names no address: only operators may know where providers are."""
-    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-        return bad_reply(f"The provider cannot be reached ({type(error).__name__}).", "provider_unreachable")
+    if isinstance(error, tuple(UNREACHABLE)):
+        reason = next(reason for kind, reason in UNREACHABLE.items() if isinstance(error, kind))
+        return bad_reply(f"The provider cannot be reached: {reason}.", "provider_unreachable")
     if isinstance(error, TimeoutError):
         return Failure(504, "provider_timeout", "The provider was silent for too long.", retryable=True)
     return bad_reply(f"The connection to the provider broke ({type(error).__name__}).", "stream_cut")

@@ -74,6 +74,9 @@ class ProviderAdmin(Admin):
             return redirect("admin:connect", obj.pk)
         return super().response_add(request, obj, post_url_continue)
 
+    def response_post_save_change(self, request: HttpRequest, obj: Provider) -> HttpResponse:
+        return redirect("admin:connect", obj.pk)
+
 
 class DeploymentInline(OperatorsOnly, TabularInline):
     model = Deployment

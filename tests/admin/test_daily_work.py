@@ -141,3 +141,9 @@ def test_the_review_counts_once_and_its_marks_go_with_their_records():
     review.forget_orphans()
     assert list(Mark.objects.values_list("record", "name")) == [(new.pk, "seed=dropped")]
     assert list(MarkCount.objects.values_list("requests", flat=True)) == [1, 1]
+
+
+def test_a_corrected_provider_is_tested_again(operator, provider):
+    connect = add(operator, "routing/provider", name="mistyped", preset="llamacpp").headers["location"]
+    form = {"name": "mistyped", "preset": "llamacpp", "base_url": provider.url, "_save": ""}
+    assert operator.post(connect.replace("connect", "change"), data=form).headers["location"] == connect
