@@ -110,22 +110,22 @@ def chain(tenant_id: int, id: str, unfinished_too: bool = False) -> list[Turn] |
 
 
 def find_items(tenant_id: int, ids: list[str]) -> dict[str, Json]:
+    """Some providers repeat IDs. Then the latest response's item wins, over a conversation's too."""
     found: dict[str, Json] = {}
     ids = [id for id in ids if id.isprintable()]
     for start in range(0, len(ids), BATCH):
         batch = ids[start : start + BATCH]
+        kept = ConversationItem.objects.filter(
+            item_id__in=batch, conversation__tenant_id=tenant_id, conversation__expires_at__gt=timezone.now()
+        ).order_by("pk")
+        found |= {id: unpacked(content, tenant_id) for id, content in kept.values_list("item_id", "content")}
         owners = {f"resp_{match[1]}" for id in batch if (match := _OWN_ITEM_ID.fullmatch(id))}
         indexed = OutputItem.objects.filter(item_id__in=batch, response__tenant_id=tenant_id)
         owners.update(indexed.values_list("response_id", flat=True))
-        for id, items in (
-            live(tenant_id).filter(pk__in=owners).exclude(status=DELETED).values_list("pk", "items").iterator()
-        ):
+        turns = live(tenant_id).filter(pk__in=owners).exclude(status=DELETED).order_by("pk")
+        for id, items in turns.values_list("pk", "items").iterator():
             given, produced = unpacked(items, tenant_id)
             found |= {item["id"]: item for item in Turn(id, given, produced).items() if item.get("id") in batch}
-        kept = ConversationItem.objects.filter(
-            item_id__in=batch, conversation__tenant_id=tenant_id, conversation__expires_at__gt=timezone.now()
-        )
-        found |= {id: unpacked(content, tenant_id) for id, content in kept.values_list("item_id", "content")}
     return found
 
 

@@ -112,6 +112,8 @@ def test_delete_reaches_the_provider_and_can_be_repeated_until_it_does(client, p
 
 @pytest.mark.parametrize("model", ["messages", "responses"])
 def test_an_item_reference_resolves_within_its_tenant(site, client, provider, model):
+    conversation = client.conversations.create().id  # the scripted provider gives every answer the same ID
+    client.responses.create(model=model, input="Earlier", conversation=conversation)
     provider.script(Answer("A remembered answer."))
     reference = {"type": "item_reference", "id": client.responses.create(model=model, input="Hi").output[0].id}
     turn = {"model": "chat", "input": [reference, {"role": "user", "content": "Again"}]}
