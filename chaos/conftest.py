@@ -1,3 +1,5 @@
+from itertools import chain
+
 import pytest
 
 from chaos.setting import Deployment, configuration
@@ -16,7 +18,7 @@ def pytest_configure():
 
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("figures")
-    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+    for report in chain(*map(terminalreporter.getreports, ("passed", "xfailed", "failed"))):
         for name, value in report.user_properties:
             terminalreporter.line(f"{report.head_line}: {name} {value}")
 
