@@ -6,7 +6,7 @@ from functools import cache
 import aiohttp
 import uvicorn
 
-from gateway.http import Receive, Scope, Send
+from gateway.serving.http import Receive, Scope, Send
 
 session = cache(aiohttp.ClientSession)
 

@@ -3,7 +3,7 @@ from itertools import chain
 import pytest
 
 from chaos.setting import Deployment, configuration
-from gateway.connections import allow_many
+from gateway.serving.connections import allow_many
 from tests import servers
 from tests.conftest import provider, running_provider  # noqa: F401
 

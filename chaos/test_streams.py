@@ -13,7 +13,7 @@ import pytest
 
 from chaos.gauges import megabytes, peak_megabytes, sockets
 from chaos.load import ENDS, frames_of, session
-from gateway.connections import UNREAD_SECONDS
+from gateway.serving.connections import UNREAD_SECONDS
 from tests.calls import KEY, PAIRS, PROTOCOLS, ask, error_code, frames, request
 from tests.provider import Raw
 from tests.replies import chat_chunk, sse

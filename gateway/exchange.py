@@ -7,15 +7,15 @@ from collections.abc import Awaitable, Callable
 from msgspec.structs import replace
 
 from gateway import logs
-from gateway.attempts import milliseconds_since
-from gateway.delivery import Delivery, Outlet
-from gateway.failover import Failover
-from gateway.notes import note_end, note_request
-from gateway.order import Order
+from gateway.limits.tab import Size, Tab
 from gateway.process import Process
-from gateway.relay import Relay
-from gateway.retries import Committed
-from gateway.tab import Size, Tab
+from gateway.steps.attempts import milliseconds_since
+from gateway.steps.delivery import Delivery, Outlet
+from gateway.steps.failover import Failover
+from gateway.steps.notes import note_end, note_request
+from gateway.steps.order import Order
+from gateway.steps.relay import Relay
+from gateway.steps.retries import Committed
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
 from protocols.losses import Losses

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from django.contrib.sessions.backends.db import SessionStore
 
-from gateway.alone import insist_on_being_alone
+from gateway.limits.alone import insist_on_being_alone
 from routing import kept
 from routing.stored import jobs, responses
 from telemetry import alerts, capture, retention, review, rollups

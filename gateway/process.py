@@ -12,7 +12,7 @@ from django.db import InterfaceError, OperationalError, connection
 from accounts.database import DatabaseUnavailable
 from gateway import memory
 from gateway.jobs import JOBS
-from gateway.limiter import RECONCILE_SECONDS, RENEWAL_SECONDS, Limiter
+from gateway.limits.limiter import RECONCILE_SECONDS, RENEWAL_SECONDS, Limiter
 from gateway.snapshot import Snapshots
 from gateway.upstream import Upstream
 from routing.health import Health

@@ -1,4 +1,4 @@
-"""The ordinary Django side. The model endpoints are in views.py."""
+"""The ordinary Django side. The model endpoints are in gateway.serving.endpoints."""
 
 from django.urls import include, path
 from django.views.generic import RedirectView

@@ -8,7 +8,7 @@ from itertools import product
 import msgspec
 
 from chaos.crowds import CROWDS
-from gateway.tab import Size
+from gateway.limits.tab import Size
 from protocols import translation
 from protocols.failure import Failure
 from protocols.fit.rejections import written

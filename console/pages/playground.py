@@ -16,10 +16,10 @@ from console.fields import FORMAT_NAMES
 from console.pages.keys import models_of
 from console.site import page, process_of
 from gateway.exchange import Exchange
-from gateway.order import Order
 from gateway.process import Process
 from gateway.responses.order import ResponsesOrder
 from gateway.responses.turn import ResponsesTurn
+from gateway.steps.order import Order
 from protocols.formats import Format
 from protocols.registry import PROTOCOLS
 from protocols.wire import Json, decode_body, encode

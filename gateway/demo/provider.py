@@ -7,11 +7,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from gateway import endpoints
-from gateway.delivery import Delivery
 from gateway.demo.models import demo_key
-from gateway.http import Http
-from gateway.visit import KEY_HEADERS
+from gateway.serving import endpoints
+from gateway.serving.http import Http
+from gateway.serving.visit import KEY_HEADERS
+from gateway.steps.delivery import Delivery
 from protocols import estimate, translation
 from protocols.chat import CHAT
 from protocols.failure import Failure

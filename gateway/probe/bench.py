@@ -8,13 +8,13 @@ from msgspec import structs
 
 from accounts.callers import Caller
 from gateway.exchange import Exchange, given
-from gateway.limiter import Limiter
-from gateway.order import Order
+from gateway.limits.limiter import Limiter
+from gateway.limits.tab import Size
 from gateway.probe.results import RequestSummary
 from gateway.process import Process
-from gateway.retries import MIN_ATTEMPTS
 from gateway.snapshot import Snapshot, Snapshots
-from gateway.tab import Size
+from gateway.steps.order import Order
+from gateway.steps.retries import MIN_ATTEMPTS
 from gateway.upstream import Response, Upstream
 from protocols import translation
 from protocols.formats import Format

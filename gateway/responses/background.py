@@ -8,12 +8,12 @@ from datetime import timedelta
 from django.conf import settings
 
 from accounts.database import DatabaseUnavailable, query
-from gateway.delivery import Outlet
 from gateway.exchange import Exchange, given
-from gateway.order import SESSION_HEADERS
 from gateway.process import Process
 from gateway.responses.order import ResponsesOrder, storage_forbidden
 from gateway.responses.turn import ResponsesTurn
+from gateway.steps.delivery import Outlet
+from gateway.steps.order import SESSION_HEADERS
 from protocols.failure import Failure, invalid
 from protocols.reply import Envelope
 from protocols.responses import RESPONSES

@@ -5,7 +5,7 @@ from typing import Any
 from accounts.callers import Caller
 from accounts.database import query
 from gateway.responses.order import dereferenced, storage_forbidden
-from gateway.visit import Visit
+from gateway.serving.visit import Visit
 from protocols.failure import invalid
 from protocols.request import Request
 from protocols.responses.items import Page, identified

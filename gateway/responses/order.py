@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from accounts.callers import Caller
 from accounts.database import query
-from gateway.order import Order
 from gateway.responses.compaction import TRIGGER, since_last_summary
+from gateway.steps.order import Order
 from protocols.failure import Failure, invalid
 from protocols.fit.fitting import Fitting
 from protocols.request import Request

@@ -4,11 +4,11 @@ from msgspec import convert
 
 from accounts.database import query
 from gateway.exchange import Exchange
-from gateway.failover import Failover
-from gateway.order import Order
-from gateway.relay import Relay
 from gateway.responses import compaction
 from gateway.responses.order import ResponsesOrder
+from gateway.steps.failover import Failover
+from gateway.steps.order import Order
+from gateway.steps.relay import Relay
 from protocols import translation
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting

@@ -5,12 +5,12 @@ from urllib.parse import quote
 
 from accounts.database import query
 from gateway import upstream
-from gateway.counting import Counting
 from gateway.exchange import given
 from gateway.responses.background import Submission
 from gateway.responses.order import ResponsesOrder
 from gateway.responses.turn import Compacting, ResponsesTurn
-from gateway.visit import Visit
+from gateway.serving.counting import Counting
+from gateway.serving.visit import Visit
 from protocols.failure import Failure
 from protocols.responses import RESPONSES
 from protocols.responses.items import Page

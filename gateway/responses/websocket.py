@@ -8,11 +8,11 @@ from typing import Any
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 
-from gateway.http import MAX_BODY_BYTES, headers_of
 from gateway.process import Process
 from gateway.responses.order import ResponsesOrder
 from gateway.responses.turn import ResponsesTurn
-from gateway.visit import authenticate
+from gateway.serving.http import MAX_BODY_BYTES, headers_of
+from gateway.serving.visit import authenticate
 from protocols import openai
 from protocols.failure import Failure, invalid
 from protocols.request import Request

@@ -20,10 +20,10 @@ from accounts.commands import between
 from accounts.locks import exclusive
 from accounts.models import ApiKey, Tenant
 from accounts.redis import RedisUnavailable, redis
-from gateway.alone import insist_on_being_alone
-from gateway.connections import Connection, allow_many
-from gateway.http import MAX_BODY_BYTES
+from gateway.limits.alone import insist_on_being_alone
 from gateway.management.commands.apply import apply_file
+from gateway.serving.connections import Connection, allow_many
+from gateway.serving.http import MAX_BODY_BYTES
 from routing.models import Provider
 from telemetry.metrics import SHARED_FOLDER
 

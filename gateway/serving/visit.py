@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from accounts.callers import Caller
-from gateway.delivery import Delivery
-from gateway.http import Http
 from gateway.process import Process
+from gateway.serving.http import Http
+from gateway.steps.delivery import Delivery
 from protocols.failure import Failure
 from protocols.formats import Format
 from protocols.protocol import Protocol

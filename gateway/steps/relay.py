@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from accounts.database import DatabaseUnavailable
 from gateway import upstream
-from gateway.attempts import milliseconds_since, new_attempt, redact, worked_on
-from gateway.delivery import Delivery
-from gateway.order import Order
+from gateway.steps.attempts import milliseconds_since, new_attempt, redact, worked_on
+from gateway.steps.delivery import Delivery
+from gateway.steps.order import Order
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
 from protocols.fit.rejections import written

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Iterator
 from itertools import islice
 
-from gateway.order import Order
-from gateway.retries import MAX_ATTEMPTS, Retries
+from gateway.steps.order import Order
+from gateway.steps.retries import MAX_ATTEMPTS, Retries
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
 from routing.catalog import Catalog, Route, ServedModel

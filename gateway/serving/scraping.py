@@ -6,7 +6,7 @@ from hmac import compare_digest
 from django.conf import settings
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from gateway.visit import Visit
+from gateway.serving.visit import Visit
 from protocols.failure import Failure
 from telemetry.metrics import exposition
 

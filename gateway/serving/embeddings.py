@@ -6,12 +6,12 @@ from functools import partial
 from msgspec import Raw, json
 
 from gateway import upstream
-from gateway.attempts import milliseconds_since, new_attempt, redact, worked_on
 from gateway.exchange import Exchange
-from gateway.order import Order
-from gateway.retries import MAX_ATTEMPTS, Retries
-from gateway.tab import Size
-from gateway.visit import Visit
+from gateway.limits.tab import Size
+from gateway.serving.visit import Visit
+from gateway.steps.attempts import milliseconds_since, new_attempt, redact, worked_on
+from gateway.steps.order import Order
+from gateway.steps.retries import MAX_ATTEMPTS, Retries
 from protocols import estimate, openai
 from protocols.failure import Failure, bad_reply, invalid
 from protocols.formats import Format

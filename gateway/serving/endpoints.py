@@ -4,10 +4,10 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
-from gateway import embeddings, scraping, views
 from gateway.responses import conversations
 from gateway.responses import views as responses
-from gateway.visit import Visit
+from gateway.serving import embeddings, scraping, views
+from gateway.serving.visit import Visit
 from protocols.chat import CHAT
 from protocols.failure import Failure
 from protocols.gemini import GEMINI

@@ -68,7 +68,7 @@ def _start() -> subprocess.Popen[bytes]:
     # In a session of its own it outlasts a Ctrl-C, as the last requests do. It ends when its input closes.
     return subprocess.Popen(
         [sys.executable, "-m", __name__],
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parents[2],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,

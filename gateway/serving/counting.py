@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 
 from gateway import upstream
-from gateway.attempts import new_attempt
 from gateway.exchange import Exchange
+from gateway.steps.attempts import new_attempt
 from protocols import estimate
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting

@@ -10,8 +10,8 @@ from typing import TypeVar
 from accounts.callers import Caller
 from accounts.database import DatabaseUnavailable
 from accounts.keyring import keyring
-from gateway import crowded
-from gateway.sandbox import Allowance
+from gateway.steps import crowded
+from gateway.steps.sandbox import Allowance
 from protocols import translation
 from protocols.failure import Failure, invalid
 from protocols.fit.fitting import Fitting

@@ -4,7 +4,7 @@ from datetime import timedelta
 from math import ceil
 
 from accounts.money import plain
-from gateway.limiter import WINDOW_SECONDS, Claim, Ticket
+from gateway.limits.limiter import WINDOW_SECONDS, Claim, Ticket
 from protocols.failure import Failure
 from protocols.formats import Format
 

@@ -1,8 +1,8 @@
 """What an exchange notes for whoever must explain it later."""
 
 from accounts.keyring import keyring
-from gateway.order import SESSION_HEADERS, Order
-from gateway.relay import Relay
+from gateway.steps.order import SESSION_HEADERS, Order
+from gateway.steps.relay import Relay
 from protocols.fit.rejections import written
 from protocols.request import Request
 from protocols.shape import shape_of

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from accounts.callers import Caller
 from accounts.limits import Limits
-from gateway.delivery import Delivery
-from gateway.limiter import Limiter, Ticket
-from gateway.refusals import rate_limit_headers, refusal
+from gateway.limits.limiter import Limiter, Ticket
+from gateway.limits.refusals import rate_limit_headers, refusal
+from gateway.steps.delivery import Delivery
 from protocols import estimate
 from protocols.failure import Failure
 from protocols.formats import Format

@@ -1,11 +1,11 @@
 """The model endpoints: plain ASGI views, outside Django's middleware."""
 
 from accounts.database import query
-from gateway.counting import Counting
 from gateway.exchange import Exchange, given
-from gateway.listing import model_entry, model_list
-from gateway.order import Order
-from gateway.visit import Visit
+from gateway.serving.counting import Counting
+from gateway.serving.listing import model_entry, model_list
+from gateway.serving.visit import Visit
+from gateway.steps.order import Order
 from protocols.failure import Failure, invalid
 from telemetry.findings import report
 from telemetry.lookup import find

@@ -10,13 +10,14 @@ from django.conf import settings
 from django.urls import path, re_path
 
 from accounts.database import DatabaseUnavailable, query
-from gateway import endpoints, memory
-from gateway.alone import insist_on_being_alone
+from gateway import memory
 from gateway.demo.provider import demo_provider
-from gateway.http import Http, Receive, Scope, Send
+from gateway.limits.alone import insist_on_being_alone
 from gateway.process import Process
 from gateway.responses.websocket import ResponsesSocket
-from gateway.visit import Visit
+from gateway.serving import endpoints
+from gateway.serving.http import Http, Receive, Scope, Send
+from gateway.serving.visit import Visit
 from protocols.failure import Failure
 
 

@@ -1,0 +1,1 @@
+"""From a connection to the view that answers it."""
