@@ -1,5 +1,6 @@
 """One request: the verdict first, then everything that bears on it."""
 
+import time
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -16,13 +17,18 @@ from telemetry import capture
 from telemetry.findings import findings_of
 from telemetry.findings.case import Case, Piece, cases_of
 from telemetry.models import RequestRecord
-from telemetry.record import Attempt
+from telemetry.record import Attempt, first_id_at
+
+RECENT_SECONDS = 300
 
 
 def show(request: HttpRequest, id: str) -> HttpResponse:
     record = scoped(RequestRecord.objects.all(), request.user).filter(pk=id).first()
     if record is None:
-        return page(request, "search", "Search", status=404)
+        missing = page(request, "search", "Search", status=404)
+        if first_id_at(time.time() - RECENT_SECONDS) < id < first_id_at(time.time() + 1):
+            missing["Refresh"] = "1"  # its record may be on its way
+        return missing
     [case], tenant_id = cases_of([record]), record.tenant_id or 0
     attempts, shapes = case.details.attempts, compared(case.received, case.sent)
     reads_bodies = is_operator(request.user) or tenants_of(request.user, change=True).filter(pk=tenant_id).exists()
