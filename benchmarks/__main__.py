@@ -18,23 +18,19 @@ async def side_by_side(all_gateways: list[Gateway], direct: Gateway, seconds: fl
     for job in work.headline():
         if only.lower() not in job.name.lower():
             continue
-        bare = await load.measure(direct, load.sender(direct, job), 1, seconds / 2)
-        own_cpu = None
+        senders = {}
         for gateway in all_gateways:
             try:
-                result = await load.measure(gateway, load.sender(gateway, job), job.concurrency, seconds)
+                await load.repeat(once := load.sender(gateway, job), 1, 0.01)
+                senders[gateway] = once
             except load.NotServed as refusal:
                 print(f"{gateway.name} does not serve {job.name!r}: {refusal}", file=sys.stderr)
-                continue
-            own_cpu = own_cpu or result.cpu_ms
-            added = (
-                result.p50_ms - bare.p50_ms,
-                result.p99_ms - bare.p99_ms,
-                result.first_token_ms - bare.first_token_ms,
-            )
-            rows.append(
-                [job.name, gateway.name, result.cpu_ms, result.cpu_ms / own_cpu, *added, round(gateway.megabytes())]
-            )
+        costs = await load.cpu_ms(senders, job.concurrency, seconds)
+        latencies = [await load.latency_ms(once, seconds / 4) for once in senders.values()]
+        bare = await load.latency_ms(load.sender(direct, job), seconds / 4)
+        for gateway, cost, latency in zip(senders, costs, latencies, strict=True):
+            added = [through - without for through, without in zip(latency, bare, strict=True)]
+            rows.append([job.name, gateway.name, cost, cost / costs[0], *added, round(gateway.megabytes())])
     table(
         ["Work", "Gateway", "CPU ms", "x Candor's", "Added p50 ms", "Added p99 ms", "Added first token ms", "MB"], rows
     )

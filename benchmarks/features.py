@@ -30,7 +30,7 @@ def candor(config: dict[str, list[dict[str, object]]], **env: str) -> Iterator[G
 
 async def cpu(gateway: Gateway, job: work.Work, seconds: float, once: load.Once | None = None) -> float:
     """Records are stored within it, but their roll-up and review may fall to a later figure."""
-    return (await load.measure(gateway, once or load.sender(gateway, job), job.concurrency, seconds / 3, False)).cpu_ms
+    return (await load.cpu_ms({gateway: once or load.sender(gateway, job)}, job.concurrency, seconds / 3, False))[0]
 
 
 async def pairs(provider_url: str, seconds: float) -> None:
@@ -106,20 +106,25 @@ async def deployments(provider_url: str, seconds: float) -> None:
     large = gateways.configuration(provider_url)
     large["tenants"][1]["keys"] = [{"name": str(i), "secret": f"sk-made-up-{i:020}"} for i in range(10_000)]
     large["models"] += [large["models"][0] | {"name": f"model-{i}", "aliases": [f"alias-{i}-*"]} for i in range(1000)]
-    rows = []
+    with ExitStack() as stack:
+        postgres = stack.enter_context(servers.postgres())
 
-    async def row(name: str, config: dict[str, list[dict[str, object]]], **env: str) -> None:
-        with candor(config, **env) as gateway:
-            result = await load.measure(gateway, load.sender(gateway, SMALL), SMALL.concurrency, seconds)
-            rows.append([name, result.cpu_ms, result.p50_ms, gateway.idle_share * 100, round(gateway.megabytes())])
+        def shared() -> dict[str, str]:
+            return cluster.joining(postgres.new_database(), stack.enter_context(servers.redis()))
 
-    await row("SQLite, no limits", unlimited)
-    await row("SQLite, all limits", limited)
-    await row("SQLite, all limits, 10,000 keys and 1,000 models", large)
-    with servers.postgres() as postgres, servers.redis() as redis:
-        await row("Postgres and Redis, no limits", unlimited, **cluster.joining(postgres.new_database(), redis))
-        await row("Postgres and Redis, all limits", limited, **cluster.joining(postgres.new_database(), redis))
-    table(["Small request, translated", "Gateway's CPU ms", "p50 ms", "Idle, % of a core", "MB"], rows)
+        started = {
+            "SQLite, no limits": stack.enter_context(candor(unlimited)),
+            "SQLite, all limits": stack.enter_context(candor(limited)),
+            "SQLite, all limits, 10,000 keys and 1,000 models": stack.enter_context(candor(large)),
+            "Postgres and Redis, no limits": stack.enter_context(candor(unlimited, **shared())),
+            "Postgres and Redis, all limits": stack.enter_context(candor(limited, **shared())),
+        }
+        costs = await load.cpu_ms({g: load.sender(g, SMALL) for g in started.values()}, SMALL.concurrency, seconds)
+        rows = [
+            [name, cost, g.idle_share * 100, round(g.megabytes())]
+            for (name, g), cost in zip(started.items(), costs, strict=True)
+        ]
+    table(["Small request, translated", "Gateway's CPU ms", "Idle, % of a core", "MB"], rows)
 
 
 async def operation(provider_url: str, seconds: float) -> None:

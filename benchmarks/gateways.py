@@ -30,7 +30,7 @@ LIMITS = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Gateway:
     name: str
     url: str

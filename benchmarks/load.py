@@ -1,10 +1,10 @@
 """Sending load, and what it cost."""
 
 import asyncio
+import math
 import statistics
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 
 import aiohttp
 
@@ -21,14 +21,6 @@ Once = Callable[[aiohttp.ClientSession], Awaitable[float]]  # returns the second
 
 class NotServed(Exception):
     pass
-
-
-@dataclass
-class Result:
-    cpu_ms: float
-    p50_ms: float
-    p99_ms: float
-    first_token_ms: float
 
 
 def sender(gateway: Gateway, work: Work) -> Once:
@@ -63,18 +55,22 @@ async def repeat(once: Once, concurrency: int, seconds: float) -> list[tuple[flo
     return timings
 
 
-async def measure(gateway: Gateway, once: Once, concurrency: int, seconds: float, settle: bool = True) -> Result:
-    """Latency is taken one request at a time, and CPU under load."""
-    wait = (SETTLE_SECONDS if settle else STORE_SECONDS) if gateway.records else 0
-    await repeat(once, concurrency, WARM_UP_SECONDS)
-    alone = await repeat(once, 1, seconds / 2) if settle else [(0, 0)]
-    await asyncio.sleep(wait)
-    before = gateway.cpu_seconds()
-    count = len(await repeat(once, concurrency, seconds))
-    await asyncio.sleep(wait)
-    cpu = (gateway.cpu_seconds() - before - gateway.idle_share * wait) / count
-    wholes = sorted(whole for whole, _ in alone)
-    first_token = statistics.median(first for _, first in alone)
-    return Result(
-        cpu * 1000, statistics.median(wholes) * 1000, wholes[len(wholes) * 99 // 100] * 1000, first_token * 1000
-    )
+async def cpu_ms(senders: dict[Gateway, Once], concurrency: int, seconds: float, settle: bool = True) -> list[float]:
+    """The gateways take turns of a second, so that a machine whose speed wanders treats them alike."""
+    for once in senders.values():
+        await repeat(once, concurrency, WARM_UP_SECONDS)
+    counts, began = dict.fromkeys(senders, 0), time.monotonic()
+    before = {gateway: gateway.cpu_seconds() for gateway in senders}
+    for _ in range(math.ceil(seconds)):
+        for gateway, once in senders.items():
+            counts[gateway] += len(await repeat(once, concurrency, 1))
+    await asyncio.sleep(SETTLE_SECONDS if settle else STORE_SECONDS)
+    idle = time.monotonic() - began - math.ceil(seconds)
+    return [(g.cpu_seconds() - before[g] - g.idle_share * idle) / counts[g] * 1000 for g in senders]
+
+
+async def latency_ms(once: Once, seconds: float) -> tuple[float, float, float]:
+    """One request at a time: the median, the 99th percentile, and the median time to the first token."""
+    timings = await repeat(once, 1, seconds)
+    wholes = sorted(whole * 1000 for whole, _ in timings)
+    return statistics.median(wholes), wholes[len(wholes) * 99 // 100], statistics.median(t * 1000 for _, t in timings)

@@ -58,7 +58,8 @@ class Relay:
             self.attempt.upstream_request_id = upstream.request_id(response)
             await upstream.raise_for_status(response)
             if order.stream and not response.headers.get("content-type", "").startswith("application/json"):
-                await self._relay_stream(response, reply)
+                # In a task of its own, each event wakes one coroutine instead of all those that led here.
+                await asyncio.create_task(self._relay_stream(response, reply))
             else:
                 reply.whole(await upstream.read_all(response))
         finally:
