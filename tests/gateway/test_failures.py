@@ -124,7 +124,7 @@ def test_an_emulated_stop_ends_the_providers_call(gateway, provider):
 
 
 IMPATIENT = (
-    "import sys, django; django.setup(); from gateway import delivery, cli;"
+    "import sys, django; django.setup(); from gateway import cli; from gateway.steps import delivery;"
     "delivery.HOLD_SECONDS, delivery.KEEP_ALIVE_SECONDS = 0.2, 0.1; cli.main()"
 )
 
