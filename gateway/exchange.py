@@ -152,7 +152,7 @@ class Exchange:
             log.exception("The record of request %s lacks some details.", record.id)
         try:
             # First. Spend is raised to what the database has, so a cost that got there sooner would count twice.
-            await self.tab.close()
+            await self.tab.close(self.process.spool.begin)
         finally:
             self.process.spool.finish(record)
             metrics.observe(record)

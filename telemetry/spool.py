@@ -47,6 +47,7 @@ class Spool:
         self._file = self._create()
 
     def begin(self, record: Record) -> None:
+        """What is stored if the process dies before `finish`. It may be said again, as more is known."""
         line = self._open[record.id] = BEGUN + _encode(record)
         self._write(line)
 
@@ -81,10 +82,10 @@ class Spool:
         for folder in self._root.glob("[!.]*"):
             if folder != self._folder and (lock := _locked(folder)) is not None:
                 try:
-                    # Ends go first: a start is stored only where no end was.
+                    # The first line stored for a request holds, so ends go before starts, and later before earlier.
                     for mark in (ENDED, BEGUN):
-                        for path in folder.glob("*"):
-                            await _store_all(await asyncio.to_thread(list, _records(path, mark)))
+                        for path in sorted(folder.glob("*"), key=lambda path: -int(path.name)):
+                            await _store_all((await asyncio.to_thread(list, _records(path, mark)))[::-1])
                     shutil.rmtree(folder, ignore_errors=True)
                 finally:
                     os.close(lock)

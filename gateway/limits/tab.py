@@ -1,9 +1,11 @@
 """One request's tab: opened against its caller's limits before any call, and settled once with what the calls cost."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NamedTuple
+
+from django.conf import settings
 
 from accounts.callers import Caller
 from accounts.limits import Limits
@@ -87,13 +89,18 @@ class Tab:
             if not await self._limiter.admit(ticket):
                 raise refusal(ticket, "deployment_busy")
 
-    async def close(self) -> None:
-        """Prices the calls, and swaps what was reserved for what they used."""
+    async def close(self, note: Callable[[Record], None]) -> None:
+        """Prices the calls, and swaps what was reserved for what they used.
+
+        Spend in Redis outlives this process, so the priced record is noted first, where it will too.
+        """
         attempts = self._record.details.attempts
         try:
             for attempt in attempts:
                 if attempt.usage and (route := self._routes.get(attempt.deployment_id)):
                     attempt.cost = route.tariff.cost(attempt.usage)
+            if self._budgeted and settings.REDIS_URL:
+                note(self._record)
         finally:
             try:
                 if self._ticket:
