@@ -40,6 +40,8 @@ BREAKING = Unread(severity="breaking")
 GUARDED = Unread(guarded=True)
 HELD = Unread("only the provider that holds it can read it", "breaking", held=True)
 RESIDENCY = Unread("the provider's protocol cannot promise where data goes", "forbidden")
+# Routers take these in every protocol, to choose other models, providers or paid extras.
+ROUTING = dict.fromkeys(("models", "provider", "plugins"), GUARDED)
 _UNKNOWN = Unread("Candor does not know this field")
 
 
@@ -116,7 +118,7 @@ def opaque(source: Json, kind: str, path: str, request: Request, severity: Sever
 
 _HELD_IDS: Collection[str] = {
     *("file_id", "file_ids", "vector_store_ids", "container", "container_id", "skill_id", "connector_id"),
-    *("fileSearchStoreNames", "file_search_store_names", "retrieval"),
+    *("tunnel_id", "fileSearchStoreNames", "file_search_store_names", "retrieval"),
 }
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from protocols.failure import Failure
@@ -28,6 +29,13 @@ _STATUS_BY_WORD = {
     "invalid_prompt": 400,
     "context_length": 400,
     "timeout": 504,
+    "server_error": 502,
+    "authentication": 401,
+    "billing": 402,
+    "permission": 403,
+    "request_too_large": 413,
+    # The caller's own doing, which must not cool a deployment.
+    **dict.fromkeys(("image", "policy", "content_filter", "data_residency"), 400),
 }
 
 
@@ -37,11 +45,20 @@ def read_error_body(status: int, data: bytes, headers: Mapping[str, str]) -> Fai
     except ValueError:
         body = " ".join(re.sub(r"<[^<>]*>", " ", data[:4000].decode(errors="replace")).split())
     failure = read_error(body, status)
-    with suppress(KeyError, ValueError):
-        failure.retry_after = min(max(0, float(headers["retry-after"])), 86400)
+    if (seconds := _wait_asked(headers)) is not None:
+        failure.retry_after = min(max(0, seconds), 86400)
     if headers.get("x-should-retry") == "false":
         failure.retryable = False
     return failure
+
+
+def _wait_asked(headers: Mapping[str, str]) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            return float(headers[name]) / per_second
+    with suppress(KeyError, ValueError, TypeError, OverflowError):  # a date, by the provider's own clock
+        return (parsedate_to_datetime(headers["retry-after"]) - parsedate_to_datetime(headers["date"])).total_seconds()
+    return None
 
 
 def read_error(body: Any, status: int | None = None) -> Failure:

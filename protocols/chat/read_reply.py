@@ -17,10 +17,11 @@ REASONS: dict[str, Reason] = {
     "max_tokens": "length",
     "model_length": "length",
     "model_context_window_exceeded": "length",
+    "repetition": "unfinished",
     "content_filter": "filter",
     "sensitive": "filter",
 }
-FAILED = ("error", "abort", "network_error", "insufficient_system_resource")
+FAILED = ("error", "abort", "aborted", "network_error", "insufficient_system_resource")
 
 
 class ChatReader(ReplyReader):

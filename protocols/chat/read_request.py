@@ -8,6 +8,7 @@ from protocols.fields import (
     DROPPED,
     HELD,
     NUMBER,
+    ROUTING,
     Fields,
     Unread,
     account_for,
@@ -62,9 +63,7 @@ BODY = Fields(
     prediction=DROPPED,
     prompt_cache_options=DROPPED,
     prompt_cache_retention=DROPPED,
-    # Routers take these to choose other models or providers.
-    models=Unread(guarded=True),
-    provider=Unread(guarded=True),
+    **ROUTING,
 )
 STREAM_OPTIONS = Fields(include_usage=bool, include_obfuscation=Unread(harmless=(False,)))
 MESSAGE = Fields(
@@ -120,6 +119,8 @@ def read_request(body: Json, counting: bool = False) -> Request:
     request.candidates = at_least(1, body.get("n"), "n") or 1
     if body.get("service_tier") not in openai.CHEAP_TIERS:
         request.guarded.append("service_tier")
+    if type(audio := body.get("audio")) is dict and type(audio.get("voice")) is dict:
+        request.held.append("audio.voice")  # a custom voice
     return request
 
 

@@ -14,6 +14,7 @@ BETA_FIELDS = {
     "fast-mode": ("speed",),
     "cache-diagnos": ("diagnostics",),
 }
+NEEDED = ("mcp_servers", "compaction")  # the answer depends on these
 
 
 def fit_headers(fit: Fitting, given: Mapping[str, str], rejected_betas: Set[str]) -> None:
@@ -45,4 +46,4 @@ def _drop(flag: str, fit: Fitting) -> None:
     for name in (name for start, names in BETA_FIELDS.items() if flag.startswith(start) for name in names):
         if name in fit.request.body:
             fit.request.body = without(fit.request.body, name)
-            fit.losses.add(name, "dropped", reason, "breaking" if name == "mcp_servers" else "minor")
+            fit.losses.add(name, "dropped", reason, "breaking" if name in NEEDED else "minor")

@@ -23,7 +23,11 @@ PART = CamelFields(
     toolResponse=DROPPED,
     mediaResolution=DROPPED,
     partMetadata=DROPPED,
+    # These choose the part of a file that the model sees.
     videoMetadata=BREAKING,
+    audioMetadata=BREAKING,
+    documentMetadata=BREAKING,
+    spreadsheetMetadata=BREAKING,
 )
 BLOB = CamelFields("mimeType", "data", mimeType=str, data=str, displayName=str)
 FILE = CamelFields("fileUri", mimeType=str, fileUri=str, displayName=str)

@@ -34,6 +34,7 @@ BODY = CamelFields(
     continuationToken=BREAKING,
     store=Unread(harmless=(False,), guarded=True),
     serviceTier=Unread(harmless=("standard", "STANDARD", "unspecified"), guarded=True),
+    outputConfig=HELD,  # Vertex writes to a bucket, as the gateway's account
     cacheControl=DROPPED,
     labels=DROPPED,
     safetySettings=DROPPED,
@@ -60,15 +61,21 @@ CONFIG = CamelFields(
     speechConfig=BREAKING,
     imageConfig=BREAKING,
     audioTranscriptionConfig=BREAKING,
+    translationConfig=BREAKING,
     mediaResolution=DROPPED,
     enableEnhancedCivicAnswers=DROPPED,
     routingConfig=GUARDED,
+    modelConfig=GUARDED,
 )
 RESPONSE_FORMAT = CamelFields(text=dict, audio=BREAKING, image=BREAKING, video=BREAKING)
 TEXT_FORMAT = CamelFields(mimeType=str, schema=dict)
 THINKING = CamelFields(includeThoughts=bool, thinkingBudget=int, thinkingLevel=str)
 TOOL_CONFIG = CamelFields(functionCallingConfig=dict, retrievalConfig=DROPPED, includeServerSideToolInvocations=DROPPED)
-CALLING = CamelFields(mode=str, allowedFunctionNames=list)
+CALLING = CamelFields(
+    mode=str,
+    allowedFunctionNames=list,
+    streamFunctionCallArguments=Unread(harmless=(False,), guarded=True),  # the reader takes each call as whole
+)
 FUNCTION = CamelFields(
     "name",
     name=str,

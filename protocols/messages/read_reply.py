@@ -98,7 +98,8 @@ class MessagesReader(ReplyReader):
         """Later counts replace earlier ones."""
         counts = self._usage = self._usage | present(**usage or {})
         # The totals leave out what compaction used.
-        steps = [counts, *(step for step in counts.get("iterations", ()) if step.get("type") == "compaction")]
+        iterations = counts.get("iterations", ())
+        steps = [counts, *(step for step in iterations if step.get("type") == "compaction")]
         fresh, read, written, output = (
             sum(step.get(f"{name}_tokens") or 0 for step in steps)
             for name in ("input", "cache_read_input", "cache_creation_input", "output")
@@ -108,6 +109,7 @@ class MessagesReader(ReplyReader):
         lifetimes = [step.get("cache_creation") or {} for step in steps]
         used.cache_write_1h_tokens = sum([writes.get("ephemeral_1h_input_tokens") or 0 for writes in lifetimes])
         used.web_searches = counts.get("server_tool_use", {}).get("web_search_requests") or 0
+        used.other_tool_calls = sum([step.get("type") == "advisor_message" for step in iterations])
         used.service_tier = service_tier(counts.get("speed"), counts.get("service_tier"))
 
     def _end(self, stop: Json, source: Json) -> None:

@@ -10,6 +10,7 @@ from protocols.fields import (
     HELD,
     NUMBER,
     RESIDENCY,
+    ROUTING,
     Fields,
     Unread,
     at_least,
@@ -45,20 +46,22 @@ BODY = Fields(
     container=HELD,
     mcp_servers=BREAKING,
     inference_geo=Unread(RESIDENCY.reason, "forbidden", harmless=("global",)),
-    service_tier=Unread(harmless=("auto", "standard_only")),
+    service_tier=Unread(harmless=("auto", "standard_only"), guarded=True),
     speed=Unread(harmless=("standard",), guarded=True),
     billing_policy=GUARDED,
+    user_profile_id=GUARDED,  # a header, but Bedrock takes it here
     fallbacks=GUARDED,
     fallback_credit_token=GUARDED,
     thread=Unread(severity="breaking", guarded=True),
-    resumption=Unread(severity="breaking", guarded=True),
-    compaction=DROPPED,
+    resumption=Unread(severity="breaking", harmless=({"type": "disabled"},), guarded=True),
+    compaction=BREAKING,  # it asks for a summary in place of an answer
     context_management=DROPPED,
     diagnostics=DROPPED,
     safeguards=DROPPED,
     server_timeout_minutes=DROPPED,
+    **ROUTING,
 )
-MESSAGE = Fields("role", "content", role=str, content=(str, list), clear_at=str, output_config=dict)
+MESSAGE = Fields("role", role=str, content=(str, list), clear_at=str, output_config=dict)
 THINKING = Fields("type", type=str, budget_tokens=int, display=str, block_binding=DROPPED)
 OUTPUT_CONFIG = Fields(effort=str, format=dict, task_budget=DROPPED)
 FORMAT = Fields("schema", type=str, schema=dict)
@@ -112,7 +115,9 @@ def _system(system: str | list[Any], request: Request) -> list[Text]:
 def _message(source: Any, path: str, request: Request) -> Message:
     MESSAGE.read(source, path, request)
     role = ROLES.get(source["role"]) or one_of(source["role"], ROLES, f"{path}.role")
-    message = Message(role, read_content(source["content"], f"{path}.content", request), source)
+    if (content := source.get("content")) is None and not (role == "instruction" and source.get("output_config")):
+        raise invalid(f"{path}.content", "is required")
+    message = Message(role, [] if content is None else read_content(content, f"{path}.content", request), source)
     if role == "instruction":
         message.this_turn_only = source.get("clear_at") == "next_user_message"
         if effort := OUTPUT_CONFIG.read(source.get("output_config") or {}, f"{path}.output_config", request).get(

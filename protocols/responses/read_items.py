@@ -91,6 +91,8 @@ def _search_call(source: Json, path: str, request: Request) -> Message:
 
 
 def _output(source: Json, path: str, request: Request) -> Message:
+    if source.get("call_id") is None and source.get("name") and source["type"] == "function_call_output":
+        return Message("user", [opaque(source, "an output with no call", path, request)], source)
     parts = _content(OUTPUT.read(source, path, request), "output", path, request)
     return Message("tool", [Result(Call(source["call_id"], ""), parts, source=source)], source)
 

@@ -165,6 +165,8 @@ class ResponsesReader(ReplyReader):
         for source in response.get("output") or ():
             known = streamed.get(source["type"])
             self._complete(known.pop() if known else Item(source["type"]), source)
+        if billed := (response.get("tool_usage") or {}).get("web_search"):
+            self.usage.web_searches = billed.get("num_requests", self.usage.web_searches)
         reason: Reason = "stop"
         if response["status"] == "incomplete":
             reason = REASONS.get((response.get("incomplete_details") or {}).get("reason") or "", "unfinished")

@@ -7,10 +7,10 @@ from protocols.failure import invalid
 from protocols.fields import (
     BREAKING,
     DROPPED,
-    GUARDED,
     HELD,
     NUMBER,
     RESIDENCY,
+    ROUTING,
     Fields,
     Unread,
     account_for,
@@ -53,16 +53,17 @@ BODY = Fields(
     context_management=list,
     service_tier=openai.SERVICE_TIER,
     prompt=HELD,
-    image=BREAKING,
     moderation=BREAKING,
     storage_routing=RESIDENCY,
-    access_programs=GUARDED,
+    access_programs=Unread(harmless=({"cyber": "standard"},), guarded=True),
     background_options=DROPPED,
     client_metadata=DROPPED,
+    image=DROPPED,
     max_tool_calls=DROPPED,
     prompt_cache_options=DROPPED,
     prompt_cache_retention=DROPPED,
     stream_options=DROPPED,
+    **ROUTING,
 )
 TEXT = Fields(format=dict, verbosity=str)
 UPDATED_TEXT = Fields(format=dict)

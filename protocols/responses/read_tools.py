@@ -46,6 +46,8 @@ def _tool(source: Json, path: str, request: Request) -> Tool:
         return Tool(kind, path, source.get("description"), source.get("parameters"), kind="search", source=source)
     if kind not in ("function", "custom"):
         note_held_ids(source, path, request)
+        if source.get("model"):
+            request.guarded.append("tools.model")
         return Tool(kind, path, kind="hosted", source=source)
     (FUNCTION if kind == "function" else CUSTOM).read(source, path, request)
     tool = Tool(
