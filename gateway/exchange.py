@@ -83,7 +83,7 @@ class Exchange:
         return await self.generate(await self.order.read(body))
 
     async def generate(self, request: Request) -> Json | None:
-        failover = await self.order.work(lambda: self.plan(request))
+        failover = await self.planned(request)
         await self.admit(failover)
         await failover.run(self._call)
         return self.relay.whole if self.relay else None
@@ -96,6 +96,9 @@ class Exchange:
             size = await self.order.work(lambda: Size.of(fit.request))
             await self.tab.open(size, failover.model, failover.fallbacks())
         return route, fit
+
+    def planned(self, request: Request) -> Awaitable[Failover]:
+        return self.order.work(lambda: self.plan(request))
 
     def plan(self, request: Request) -> Failover:
         record, wishes = self.record, self.order.wishes(request)
@@ -115,12 +118,17 @@ class Exchange:
         record.model, self.losses = model.name, fit.losses
         if self.order.stream:  # its headers may leave at any moment
             self._declare()
-        relay = self.relay = Relay(self.order, model.name, route, fit, delivery, self.arrived)
-        record.details.attempts.append(relay.attempt)
+        relay = self.relay = self.new_relay(self.order, model, route, fit)
         try:
             await relay.run(self.process.upstream, self.envelope())
         except Failure as failure:
             raise Committed(failure) if relay.output_begun else failure from None
+
+    def new_relay(self, order: Order, model: ServedModel, route: Route, fit: Fitting) -> Relay:
+        """One more attempt in this record, which is billed with it."""
+        relay = Relay(order, model.name, route, fit, self.delivery, self.arrived)
+        self.record.details.attempts.append(relay.attempt)
+        return relay
 
     def envelope(self) -> Envelope:
         return Envelope(self.record.id, self.order.model, int(self.record.started), self.order.echo())

@@ -1,5 +1,6 @@
 """A request, in terms that all protocols share."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct, field
@@ -109,3 +110,4 @@ class Target(Struct):
     asked: Settings  # the settings before they were fitted to the model
     tools_changed: bool = False
     state_dropped: bool = False
+    screen: Callable[[list[Json]], list[Json]] | None = None  # every written item goes through it, to lose foreign IDs

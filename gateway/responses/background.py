@@ -6,9 +6,10 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
+from msgspec.structs import replace
 
 from accounts.database import DatabaseUnavailable, query
-from gateway.exchange import Exchange, given
+from gateway.exchange import given
 from gateway.process import Process
 from gateway.responses.order import ResponsesOrder, storage_forbidden
 from gateway.responses.turn import ResponsesTurn
@@ -28,21 +29,25 @@ WAIT_FOR_A_WORKER = timedelta(minutes=30)
 KEPT_HEADERS = {"x-candor-loss-policy", *SESSION_HEADERS, *RESPONSES.passed_headers}
 
 
-class Submission(Exchange):
-    """The job leaves a record of its own, under the response's ID, and is the one that meets the limits."""
+class Creation(ResponsesTurn):
+    """POST /v1/responses. Only its body tells whether it is a turn, or submits one as a job."""
 
-    operation = "submit"
-    order: ResponsesOrder
-    response_id = ""
+    response_id = ""  # of the job
 
     async def serve(self, body: Json) -> Json | None:
-        order = self.order
-        request = await order.read(body)
-        self.losses = self.plan(await order.reread() if order.take_trigger() else request).first()[1].losses
+        return await (self._submit(body) if body.get("background") is True else super().serve(body))
+
+    async def _submit(self, body: Json) -> Json:
+        """The job leaves a record of its own, under the response's ID."""
+        order, self.record.operation = self.order, "submit"
+        request = await self.resolved(body)
         if not order.caller.allow_storage:
             raise storage_forbidden("background")
         if not order.stores:
             raise invalid("store", "cannot be false for a background response")
+        _, fit = await self.admit(await self.planned(await order.reread() if order.take_trigger() else request))
+        self.losses = fit.losses
+        await self.tab.close(lambda record: None)  # at once, or the job could find its own submission in its way
         queued = unfinished_response(Envelope(new_id(), order.model, int(self.record.started), order.echo()), "queued")
         headers = {name: value for name, value in order.headers.items() if name in KEPT_HEADERS}
         job = {"key_id": order.caller.key_id, "headers": headers, "body": body}
@@ -112,6 +117,8 @@ async def run(process: Process, id: str, outlet: Outlet) -> None:
         refusal = Failure(401, "invalid_api_key", "The API key stopped working before the response began.")
         return await query(jobs.fail, id, response_error(refusal, id))
 
+    # It counted as a request when it was submitted.
+    caller = replace(caller, limits=tuple(replace(limits, requests_per_minute=None) for limits in caller.limits))
     exchange = Job(process, ResponsesOrder(caller, RESPONSES, job["headers"]), outlet, id.removeprefix("resp_"))
     running = asyncio.create_task(exchange.run(given(job["body"])))
     try:

@@ -1,11 +1,14 @@
 """The endpoints of conversations."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from accounts.callers import Caller
 from accounts.database import query
+from gateway.exchange import Body, Exchange, given
 from gateway.responses.order import dereferenced, storage_forbidden
 from gateway.serving.visit import Visit
+from gateway.steps.order import Order
 from protocols.failure import invalid
 from protocols.request import Request
 from protocols.responses.items import Page, identified
@@ -16,11 +19,30 @@ from routing.stored import conversations
 MAX_ITEMS_AT_ONCE = 20
 
 
+class Writing(Exchange):
+    """What adds to the tenant's storage counts as a request. Reading and deleting meet no limit."""
+
+    operation = "store"
+
+    def __init__(self, visit: Visit, fields: tuple[str, ...], write: Callable[[Caller, Json], Awaitable[Json]]) -> None:
+        super().__init__(visit.process, Order(visit.caller(), visit.client, visit.http.headers), visit.http, visit.id)
+        self._fields, self._write = fields, write
+
+    async def serve(self, body: Json) -> Json:
+        if not self.order.caller.allow_storage:
+            raise storage_forbidden("conversation")
+        for name in body.keys() - self._fields:
+            raise invalid(name[:80], "is not a field of this request")
+        await self.tab.open_free()
+        return await self._write(self.order.caller, body)
+
+
 async def create(visit: Visit) -> None:
-    caller = _storing(visit)
-    body = await _body(visit, "items", "metadata")
-    metadata, items = _metadata(body.get("metadata")), await _items(body.get("items") or [], caller, visit.id)
-    await visit.answer(await query(conversations.create, caller.tenant_id, conversations.new_id(), metadata, items))
+    async def write(caller: Caller, body: Json) -> Json:
+        metadata, items = _metadata(body.get("metadata")), await _items(body.get("items") or [], caller, visit.id)
+        return await query(conversations.create, caller.tenant_id, conversations.new_id(), metadata, items)
+
+    await Writing(visit, ("items", "metadata"), write).run(_body(visit))
 
 
 async def retrieve(visit: Visit, id: str) -> None:
@@ -28,9 +50,10 @@ async def retrieve(visit: Visit, id: str) -> None:
 
 
 async def update(visit: Visit, id: str) -> None:
-    caller = _storing(visit)
-    metadata = _metadata((await _body(visit, "metadata")).get("metadata"))
-    await visit.answer(await query(conversations.update, caller.tenant_id, id, metadata))
+    async def write(caller: Caller, body: Json) -> Json:
+        return await query(conversations.update, caller.tenant_id, id, _metadata(body.get("metadata")))
+
+    await Writing(visit, ("metadata",), write).run(_body(visit))
 
 
 async def delete(visit: Visit, id: str) -> None:
@@ -39,10 +62,12 @@ async def delete(visit: Visit, id: str) -> None:
 
 
 async def add_items(visit: Visit, id: str) -> None:
-    caller = _storing(visit)
-    items = await _items((await _body(visit, "items")).get("items"), caller, visit.id)
-    await query(conversations.append, caller.tenant_id, id, items)
-    await visit.answer(Page(MAX_ITEMS_AT_ONCE).listing(items))
+    async def write(caller: Caller, body: Json) -> Json:
+        items = await _items(body.get("items"), caller, visit.id)
+        await query(conversations.append, caller.tenant_id, id, items)
+        return Page(MAX_ITEMS_AT_ONCE).listing(items)
+
+    await Writing(visit, ("items",), write).run(_body(visit))
 
 
 async def list_items(visit: Visit, id: str) -> None:
@@ -58,23 +83,13 @@ async def delete_item(visit: Visit, id: str, item_id: str) -> None:
     await visit.answer(await query(conversations.delete_item, visit.caller().tenant_id, id, item_id))
 
 
-def _storing(visit: Visit) -> Caller:
-    caller = visit.caller()
-    if not caller.allow_storage:
-        raise storage_forbidden("conversation")
-    return caller
-
-
-async def _body(visit: Visit, *known: str) -> Json:
+def _body(visit: Visit) -> Body:
     bodiless = visit.http.headers.get("content-length", "0") == "0" and "transfer-encoding" not in visit.http.headers
-    body = {} if bodiless else await visit.http.json()
-    for name in body.keys() - known:
-        raise invalid(name[:80], "is not a field of this request")
-    return body
+    return given({}) if bodiless else visit.http.json
 
 
-def _metadata(given: Any) -> Json:
-    metadata = {} if given is None else given
+def _metadata(value: Any) -> Json:
+    metadata = {} if value is None else value
     if type(metadata) is not dict or len(metadata) > 16:
         raise invalid("metadata", "must be an object of at most 16 entries")
     if any(len(name) > 64 or type(value) is not str or len(value) > 512 for name, value in metadata.items()):
@@ -82,10 +97,10 @@ def _metadata(given: Any) -> Json:
     return metadata
 
 
-async def _items(given: Any, caller: Caller, owner: str) -> list[Json]:
-    if type(given) is not list or len(given) > MAX_ITEMS_AT_ONCE:
+async def _items(value: Any, caller: Caller, owner: str) -> list[Json]:
+    if type(value) is not list or len(value) > MAX_ITEMS_AT_ONCE:
         raise invalid("items", f"must be an array of at most {MAX_ITEMS_AT_ONCE} items")
-    items = await dereferenced(given, caller, "items")
+    items = await dereferenced(value, caller, "items")
     for place, item in enumerate(items):
         read_item(item, f"items[{place}]", Request({}))
     return identified(items, owner)

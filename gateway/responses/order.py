@@ -2,16 +2,19 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 
 from accounts.callers import Caller
 from accounts.database import query
 from gateway.responses.compaction import TRIGGER, since_last_summary
 from gateway.steps.order import Order
 from protocols.failure import Failure, invalid
+from protocols.fields import Fields
 from protocols.fit.fitting import Fitting
+from protocols.parts import Reasoning
 from protocols.request import Request
+from protocols.responses.item_ids import ids_in, screened
 from protocols.responses.items import SELF_CONTAINED, as_items, for_replay, reference_in
-from protocols.responses.read_request import BODY
 from protocols.wire import Json, encode, without
 from routing.catalog import Route
 from routing.planner import Wishes
@@ -21,13 +24,16 @@ from routing.stored.responses import Turn
 
 # Candor serves these itself, so no provider sees them as they came.
 OWN_FIELDS = ("previous_response_id", "conversation", "background")
+# What must be understood before the history can be fetched. The reader checks the rest.
+_FIRST: Json = {"previous_response_id": str, "conversation": (str, dict), "background": bool, "input": (str, list)}
+_FIRST_FIELDS = Fields(**_FIRST)
 _FORGOTTEN = re.compile(r"previous.response", re.IGNORECASE)
 _PLACE = re.compile(r"^input\[(\d+)\]")
 
 
 @dataclass(slots=True)
 class ResponsesOrder(Order):
-    unstored: dict[str, Turn] = field(default_factory=dict)  # whole histories that a connection remembers
+    unstored: dict[str, list[Json]] = field(default_factory=dict)  # histories that a connection remembers
     asked: Json = field(default_factory=dict)  # the body as it came
     history: list[Json] = field(default_factory=list)
     input: list[Json] = field(default_factory=list)
@@ -36,22 +42,35 @@ class ResponsesOrder(Order):
     stores: bool = False
     forgotten: bool = False  # by the provider that held the parent
     compacted: bool = False
+    issued: list[tuple[str, str]] = field(
+        default_factory=list
+    )  # its item IDs that are the tenant's, with their issuers
 
     async def read(self, body: Json) -> Request:
-        self.asked = BODY.read(body, "", Request(body))
+        self.asked = body
+        _FIRST_FIELDS.read({name: body[name] for name in _FIRST if name in body}, "", Request(body))
         self.stores = body.get("store") is not False and self.caller.allow_storage and not self.counting
-        self.input = await dereferenced(as_items(body.get("input")), self.caller, "input")
-        self.history = await self._history(body)
+        self.input, self.history = as_items(body.get("input")), await self._history(body)
         try:
-            return await self.reread()
-        except Failure as failure:
-            raise self._placed(failure) from None
+            request = await self.reread()
+        except Failure:
+            # The reader refuses a reference, so only a request that it has refused is searched for them.
+            if not any(map(reference_in, self.input)):
+                raise
+            self.input = await dereferenced(self.input, self.caller, "input")
+            request = await self.reread()
+        if (self.stores or self.parent) and (ids := ids_in(self.history + self.input)):
+            self.issued = await query(responses.issuers_of, self.caller.tenant_id, ids)
+        return request
 
     async def reread(self) -> Request:
         body = without(self.asked, *OWN_FIELDS)
         if self.history or type(body.get("input")) is list:
-            body["input"] = self.history + self.input
-        return await Order.read(self, body)
+            body["input"] = self.history + self.input if self.history else self.input
+        try:
+            return await Order.read(self, body)
+        except Failure as failure:
+            raise self._placed(failure) from None
 
     def take_trigger(self) -> Json | None:
         """Removes the item that asks for compaction, if the input ends with one."""
@@ -82,11 +101,38 @@ class ResponsesOrder(Order):
             self._continue_upstream(fit, parent.upstream_id)
         elif self.history:
             self._replay(fit)
-        if fit.native and (self.compacted or not holds):
-            fit.losses.extend(loss for loss in fit.request.losses if loss.field in ("truncation", "context_management"))
+        if fit.native and route.provider.dedicated_to_id != self.caller.tenant_id:
+            self._keep_to_own_items(fit, route)
+        if self.compacts_on_overflow and (self.compacted or not holds):
+            self._declare_own_compaction(fit)
         if self.asked.get("store") and not self.caller.allow_storage:
             fit.losses.add("store", "dropped", "this tenant forbids storage")
         return fit
+
+    @property
+    def compacts_on_overflow(self) -> bool:
+        return self.asked.get("truncation") == "auto" or bool(self.asked.get("context_management"))
+
+    def _declare_own_compaction(self, fit: Fitting) -> None:
+        # A native route has none of the reader's losses.
+        fit.losses.extend(loss for loss in fit.request.losses if loss.field in ("truncation", "context_management"))
+        entries = self.asked.get("context_management") or ()
+        if any(type(entry) is dict and entry.get("compact_threshold") is not None for entry in entries):
+            reason = "the history is summarised when it overflows, not at the threshold"
+            fit.losses.add("context_management[].compact_threshold", "approximated", reason)
+
+    def _keep_to_own_items(self, fit: Fitting, route: Route) -> None:
+        request, provider = fit.request, route.issuer.removesuffix(route.deployment.upstream_model)
+        own = {id for id, issuer in self.issued if issuer.startswith(provider)}
+        if own and request.held:
+            items = enumerate(self.history + self.input)
+            its = {f"input[{place}].id" for place, item in items if str(item.get("id")) in own}
+            request.held = [path for path in request.held if path not in its]
+        if fit.sent_state and (self.stores or self.parent):
+            # A provider that holds the reasoning itself wants only its ID back, which the seal vouches for.
+            parts = (part for message in request.messages for part in message.parts if type(part) is Reasoning)
+            own.update(part.state["id"] for part in parts if part.state and "id" in part.state)
+        fit.target.screen = partial(screened, own=own, tenant_id=self.caller.tenant_id)
 
     def _continue_upstream(self, fit: Fitting, upstream_id: str) -> None:
         held = set(map(id, self.history))
@@ -126,8 +172,8 @@ class ResponsesOrder(Order):
             return for_replay(since_last_summary(items))
         if not previous:
             return []
-        if remembered := self.unstored.get(previous):
-            return for_replay(remembered.input + remembered.output)
+        if previous in self.unstored:
+            return self.unstored[previous]
         turns = await query(responses.chain, self.caller.tenant_id, previous)
         if turns is None:
             message = "The previous response is not stored, has not finished, or follows one that is gone."

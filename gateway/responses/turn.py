@@ -8,8 +8,6 @@ from gateway.responses import compaction
 from gateway.responses.order import ResponsesOrder
 from gateway.steps.failover import Failover
 from gateway.steps.order import Order
-from gateway.steps.relay import Relay
-from protocols import translation
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
 from protocols.losses import Losses
@@ -19,7 +17,6 @@ from protocols.request import Request
 from protocols.responses import RESPONSES
 from protocols.responses.items import as_items, identified
 from protocols.responses.write_reply import ResponsesWriter, write_whole
-from protocols.seals import unseal
 from protocols.usage import Usage
 from protocols.wire import Json, without
 from routing.catalog import Route, ServedModel
@@ -35,7 +32,7 @@ class ResponsesTurn(Exchange):
 
     async def serve(self, body: Json) -> Json | None:
         order = self.order
-        request = await self._resolved(body)
+        request = await self.resolved(body)
         if order.stores or order.conversation:
             await self.process.snapshots.confirm_database()  # before the provider is paid
         response = await self.respond(request)
@@ -46,7 +43,7 @@ class ResponsesTurn(Exchange):
         trigger = self.order.take_trigger()
         return await (self._compact(trigger) if trigger else self._generate(request))
 
-    async def _resolved(self, body: Json) -> Request:
+    async def resolved(self, body: Json) -> Request:
         try:
             return await self.order.read(body)
         except Failure as failure:
@@ -59,12 +56,11 @@ class ResponsesTurn(Exchange):
         try:
             return await self._answered(request)
         except Failure as failure:
-            opted_in = order.asked.get("truncation") == "auto" or order.asked.get("context_management")
             items = order.history + order.input
             older, kept = compaction.split_for_retry(items)
             if (
                 failure.code != "context_length_exceeded"
-                or not opted_in
+                or not order.compacts_on_overflow
                 or not older
                 or (self.relay and self.relay.output_begun)
             ):
@@ -87,7 +83,7 @@ class ResponsesTurn(Exchange):
     async def _compact(self, trigger: Json) -> Json:
         order = self.order
         own, items = order.input, order.history + order.input
-        route, fit = await self.admit(self.plan(await order.reread()))
+        route, fit = await self.admit(await self.planned(await order.reread()))
         natively = fit.native and route.capabilities.stored_state
         if natively:
             order.input = [*order.input, trigger]
@@ -104,32 +100,30 @@ class ResponsesTurn(Exchange):
         return response
 
     async def _summarised(self, items: list[Json]) -> Json:
-        request = translation.read(RESPONSES, {"model": self.order.model, "input": items}, counting=True)
-        unseal(request, self.order.seals, {})
+        reading = Order(self.order.caller, RESPONSES, {}, counting=True)  # which lets a call lack its result
+        request = await reading.read({"model": self.order.model, "input": items})
         if unreadable := compaction.unreadable_part(request):
             raise unreadable
         return await compaction.compacted(request, self._ask, self.order.seals, self.record.id)
 
     async def _ask(self, instructions: str, prompt: str) -> str:
-        """A call beside the client's own. It is one more attempt in this record, and is billed with it."""
+        """A call beside the client's own."""
         aside, process = Order(self.order.caller, RESPONSES, {}), self.process
         body = {"model": self.order.model, "instructions": instructions, "input": prompt, "store": False}
         said: list[str] = []
 
         async def call(model: ServedModel, route: Route, fit: Fitting) -> None:
             await self.tab.calling(route)
-            relay = Relay(aside, model.name, route, fit, self.delivery, self.arrived)
-            self.record.details.attempts.append(relay.attempt)
+            relay = self.new_relay(aside, model, route, fit)
             await relay.run(process.upstream, self.envelope())
             assert relay.reply and relay.reply.tally.end
             if relay.reply.tally.end.reason != "stop":
                 raise Failure(400, "context_length_exceeded", "The model could not finish a summary of the history.")
             said.extend(part.text for part in relay.reply.tally.parts if isinstance(part, Text))
 
-        failover = Failover(
-            aside, aside.wishes(await aside.read(body)), process.snapshots.current.catalog, process.health
-        )
-        failover.first()
+        wishes = aside.wishes(await aside.read(body))
+        failover = Failover(aside, wishes, process.snapshots.current.catalog, process.health)
+        await aside.work(failover.first)
         await failover.run(call)
         return "".join(said)
 

@@ -5,16 +5,14 @@ from urllib.parse import quote
 
 from accounts.database import query
 from gateway import upstream
-from gateway.exchange import given
-from gateway.responses.background import Submission
+from gateway.responses.background import Creation
 from gateway.responses.order import ResponsesOrder
-from gateway.responses.turn import Compacting, ResponsesTurn
+from gateway.responses.turn import Compacting
 from gateway.serving.counting import Counting
 from gateway.serving.visit import Visit
 from protocols.failure import Failure
 from protocols.responses import RESPONSES
 from protocols.responses.items import Page
-from protocols.wire import Json
 from routing.catalog import Route
 from routing.models.stored import StoredResponse
 from routing.stored import jobs, responses
@@ -25,15 +23,7 @@ def _order(visit: Visit, counting: bool = False) -> ResponsesOrder:
 
 
 async def create(visit: Visit) -> None:
-    order = _order(visit)
-    outcome: Json | Failure
-    try:
-        outcome = await visit.http.json()
-    except Failure as failure:
-        outcome = failure
-
-    kind = Submission if isinstance(outcome, dict) and outcome.get("background") is True else ResponsesTurn
-    await kind(visit.process, order, visit.http, visit.id).run(given(outcome))
+    await Creation(visit.process, _order(visit), visit.http, visit.id).run(visit.http.json)
 
 
 async def count(visit: Visit) -> None:

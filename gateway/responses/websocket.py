@@ -2,9 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 
@@ -17,6 +16,7 @@ from protocols import openai
 from protocols.failure import Failure, invalid
 from protocols.request import Request
 from protocols.responses import RESPONSES
+from protocols.responses.items import for_replay
 from protocols.wire import Json, as_text, decode, decode_body, encode, present, without
 from routing.stored.content import MAX_HISTORY_BYTES
 from routing.stored.responses import Turn
@@ -32,8 +32,12 @@ class Lane:
     """Its turns run in order. It remembers its latest one, which lets a turn with `store: false` be continued."""
 
     turns: asyncio.Lock = field(default_factory=asyncio.Lock)
-    latest: Turn | None = None
-    size: int = 0  # of the latest turn's whole history
+    latest: str | None = None  # a response's ID
+    history: list[Json] = field(default_factory=list)  # up to its end, ready to be sent again
+    size: int = 0
+
+    def forget(self) -> None:
+        self.latest, self.history, self.size = None, [], 0
 
 
 class ResponsesSocket(AsyncWebsocketConsumer):
@@ -95,19 +99,22 @@ class ResponsesSocket(AsyncWebsocketConsumer):
                 caller = authenticate(self._process, self._headers)
             except Failure as failure:
                 return await self._report(failure, name)
-            remembered = {other.latest.id: other.latest for other in self._lanes.values() if other.latest}
+            remembered = {other.latest: other.history for other in self._lanes.values() if other.latest}
             order = ResponsesOrder(caller, RESPONSES, self._headers, unstored=remembered)
             kind = WarmUp if event.get("generate") is False else SocketTurn
             exchange = kind(self._process, order, LaneOutlet(self, name), new_id())
-            exchange.finished = lambda turn: self._remember(lane, None if order.stores else turn)
+            exchange.finished = lambda turn: lane.forget() if order.stores else self._remember(lane, order, turn)
             await exchange.run(body)
-            if exchange.turn is None and lane.latest and lane.latest.id == event.get("previous_response_id"):
-                self._remember(lane, None)
+            if exchange.turn is None and lane.latest == event.get("previous_response_id"):
+                lane.forget()
 
-    def _remember(self, lane: Lane, turn: Turn | None) -> None:
-        lane.latest, lane.size = turn, len(encode(turn)) if turn else 0
+    def _remember(self, lane: Lane, order: ResponsesOrder, turn: Turn) -> None:
+        """A turn that continues its lane costs only what it adds."""
+        added = for_replay(order.input + turn.output)
+        size = (lane.size if order.history is lane.history else len(encode(order.history))) + len(encode(added))
+        lane.latest, lane.history, lane.size = turn.id, order.history + added, size
         if lane.size > MAX_HISTORY_BYTES or sum(other.size for other in self._lanes.values()) > 2 * MAX_HISTORY_BYTES:
-            lane.latest, lane.size = None, 0  # the client then sends its whole history, as after any miss
+            lane.forget()  # the client then sends its whole history, as after any miss
 
     async def _expire(self) -> None:
         await asyncio.sleep(LIFETIME_SECONDS)
@@ -144,12 +151,13 @@ def error_event(status: int, error: Json, lane: str | None) -> str:
 
 
 class SocketTurn(ResponsesTurn):
-    finished: Any  # called with the turn before its terminal event, after which any lane may continue it
+    finished: Callable[
+        [Turn], None
+    ]  # called with the turn before its terminal event, after which any lane may continue it
 
     async def send(self, answer: Json | Failure | None) -> None:
         if self.turn and not isinstance(answer, Failure):
-            order = self.order
-            self.finished(Turn(self.turn.id, order.history + order.input, self.turn.output))
+            self.finished(self.turn)
         await super().send(answer)
 
 
@@ -159,7 +167,7 @@ class WarmUp(SocketTurn):
     operation = "warm-up"
 
     async def respond(self, request: Request) -> Json:
-        self.plan(request)
+        await self.planned(request)
         await self.tab.open_free()
         return self.answer_with([])
 

@@ -38,7 +38,7 @@ def write_request(request: Request, target: Target) -> Json:
         # An item that is replayed with its ID needs the reasoning that came before it.
         items = [without(item, "id") if item.get("type", "message") in _NEEDS_NO_ID else item for item in items]
     if not (target.native and type(body.get("input")) is str and len(items) == 1):
-        body["input"] = items
+        body["input"] = target.screen(items) if target.screen else items
     if request.stream:
         body["stream"] = True
     return body

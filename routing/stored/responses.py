@@ -129,6 +129,17 @@ def find_items(tenant_id: int, ids: list[str]) -> dict[str, Json]:
     return found
 
 
+def issuers_of(tenant_id: int, ids: set[str]) -> list[tuple[str, str]]:
+    """Each of these IDs that a provider gave an item of the tenant's stored responses, with its issuer."""
+    wanted = [id for id in ids if id.isprintable()]
+    items = OutputItem.objects.filter(response__tenant_id=tenant_id)
+    return [
+        pair
+        for start in range(0, len(wanted), BATCH)
+        for pair in items.filter(item_id__in=wanted[start : start + BATCH]).values_list("item_id", "response__issuer")
+    ]
+
+
 def erase(tenant_id: int, id: str) -> StoredResponse:
     """Removes the content. The row stays while the provider still holds the turn."""
     with transaction.atomic():

@@ -1,7 +1,11 @@
+import socket
+import sqlite3
+from urllib.parse import urlsplit
+
 import openai
 import pytest
 
-from tests.calls import ask
+from tests.calls import KEY, ask
 from tests.protocols.harness import next_turn, tools
 from tests.provider import as_json, error
 from tests.replies import SIGNATURE, Answer
@@ -62,3 +66,36 @@ def test_no_reasoning_is_kept_for_a_tenant_that_forbids_storage(site, provider):
     assert "messages[].reasoning_content=dropped" in first.headers["x-candor-losses"]
     ask(site, "chat", "messages", key=FORGETFUL_KEY, **tools("chat"), **next_turn("chat", first.json()))
     assert (len(provider.received), SIGNATURE.encode() in provider.last.raw) == (2, False)
+
+
+def test_a_hang_up_during_the_upload_leaves_a_record(alone):
+    cut = "state = 'disconnected' AND requested_model = ''"
+
+    def records():
+        with sqlite3.connect(alone.home / "candor.sqlite3") as database:
+            return database.execute(f"SELECT count(*) FROM telemetry_requestrecord WHERE {cut}").fetchone()[0]
+
+    before = records()
+    with socket.create_connection(("127.0.0.1", urlsplit(alone.url).port)) as connection:
+        connection.sendall(f"POST /v1/responses HTTP/1.1\r\nhost: a\r\nx-api-key: {KEY}\r\n".encode())
+        connection.sendall(b"content-length: 100\r\nexpect: 100-continue\r\n\r\n")
+        assert b"100 Continue" in connection.recv(100)  # so the gateway has begun to read the body
+    eventually(lambda: records() == before + 1)
+
+
+@pytest.mark.parametrize("model", ["held", "responses", "messages"])
+def test_a_compaction_threshold_is_carried_or_declared(alone, provider, model):
+    management = [{"type": "compaction", "compact_threshold": 5000}]
+    losses = ask(alone, "responses", model, context_management=management).headers.get("x-candor-losses")
+    strict = ask(alone, "responses", model, context_management=management, headers={"x-candor-loss-policy": "strict"})
+    if model == "held":
+        assert (losses, strict.status_code, provider.last.body["context_management"]) == (None, 200, management)
+    else:
+        assert losses == "context_management=emulated, context_management[].compact_threshold=approximated"
+        assert strict.json()["error"]["param"] == "context_management[].compact_threshold"
+
+
+@pytest.mark.parametrize("name", ["input", "previous_response_id", "conversation", "background", "store", "model"])
+def test_a_field_of_the_wrong_type_is_named(alone, name):
+    refused = alone.http.post("/v1/responses", json={"model": "chat", name: 7}, headers={"x-api-key": KEY})
+    assert (refused.status_code, refused.json()["error"]["param"]) == (400, name)
