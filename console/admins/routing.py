@@ -37,8 +37,6 @@ class ProviderForm(Form):
     def clean(self) -> dict[str, Any] | None:
         if key := self.cleaned_data.get("api_key"):
             self.instance.store_key(key)
-        elif self.instance.encrypted_key and {"preset", "base_url", "region", "project"} & {*self.changed_data}:
-            self.add_error("api_key", "The address changes, so give the key again.")
         return super().clean()
 
 

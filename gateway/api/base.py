@@ -34,6 +34,8 @@ class Strict(serializers.Serializer):
     def to_internal_value(self, data: Any) -> Any:
         if unknown := [name for name in data if name not in self.fields]:
             raise serializers.ValidationError({name: ["There is no such field."] for name in unknown})
+        if chosen := [name for name in data if name in ("secret", "password")]:
+            raise serializers.ValidationError({name: ["Candor makes this itself."] for name in chosen})
         return super().to_internal_value(data)
 
 

@@ -18,12 +18,9 @@ class ProviderSerializer(RowSerializer):
         fields = fields_of(Provider, "api_key")
 
     def assign(self, provider: Provider, values: dict[str, Any]) -> None:
-        key, address = values.pop("api_key", None), provider.address
+        if "api_key" in values:
+            provider.store_key(values.pop("api_key"))
         super().assign(provider, values)
-        if key is not None:
-            provider.store_key(key)
-        elif provider.encrypted_key and provider.address != address:
-            raise serializers.ValidationError({"api_key": "The address changes, so give the key again."})
 
 
 @filtered_by(ByName)

@@ -114,6 +114,8 @@ class Run:
         except ValidationError as error:
             raise section.error(sentence(error), "api_key") from None
         self._save(provider, before, section)
+        if provider.base_url != before["base_url"] and provider.doubt:
+            self.changes.append(f"  {provider.doubt}")
 
     def model(self, section: Section) -> Model:
         allow_only(section, (*MODEL, "deployments"))

@@ -15,6 +15,7 @@ from routing import validators
 from routing.presets import NO_PRESET, PRESETS, Preset
 
 KEY_CONTEXT = b"provider key"
+_VERSION = re.compile(r"/v\d\w*(/|$)")
 host_label = RegexValidator(r"\A[A-Za-z0-9-]+\Z", "Use letters, digits and hyphens.")
 
 
@@ -51,6 +52,8 @@ class Provider(Watched):
         help_text='Guarded request fields that callers may send it, such as ["service_tier"].',
     )
 
+    _key_given = False  # to this instance, and so for the address that it has now
+
     class Meta:
         ordering = ["name"]
 
@@ -69,6 +72,10 @@ class Provider(Watched):
             raise ValidationError({"base_url": "Give a base URL, or a preset that has one."})
         if not self.formats and not self.defaults.formats:
             raise ValidationError({"formats": f"Give a preset, or some of these formats: {', '.join(Format)}."})
+        if self.encrypted_key and not self._key_given:
+            saved = Provider.objects.filter(pk=self.pk).first()
+            if saved and saved.address != self.address:
+                raise ValidationError({"api_key": "The address changes, so give the key again."})
 
     @property
     def defaults(self) -> Preset:
@@ -101,6 +108,20 @@ class Provider(Watched):
         return self.address.removesuffix("/v1").removesuffix("/v1beta")
 
     @property
+    def doubt(self) -> str | None:
+        """What is probably wrong with the base URL. Some servers do take such an address, so it is not refused."""
+        openai = [format for format in self.spoken_formats if format in (Format.CHAT, Format.RESPONSES)]
+        if not openai or self.at_own_address:
+            return None
+        path = urlsplit(self.address_for(openai[0])).path
+        usual = urlsplit(self.defaults.base_url).path if self.defaults.base_url else f"{path}/v1"
+        if _VERSION.search(usual) and not _VERSION.search(path):
+            return f"its base URL has no version, and Candor adds none: if calls fail, end it in {usual}"
+        if path.endswith("/v1") and _VERSION.search(path.removesuffix("/v1")):
+            return "its base URL has two versions: if calls fail, leave out the last /v1"
+        return None
+
+    @property
     def stored_key(self) -> str | None:
         """None if it was stored under a secret key that this server lacks."""
         return keyring().decrypt_text(self.encrypted_key, KEY_CONTEXT) if self.encrypted_key else ""
@@ -111,6 +132,7 @@ class Provider(Watched):
             key = "".join(key.splitlines())
         if not key.isascii() or not key.isprintable():
             raise ValidationError({"api_key": "The key holds a line break or a character that is not ASCII."})
+        self._key_given = True
         if key != self.stored_key:
             self.encrypted_key = keyring().encrypt_text(key, KEY_CONTEXT) if key else ""
 

@@ -121,6 +121,7 @@ def test_no_reply_holds_a_stored_secret(site):
         ("POST", "members", {"tenant": 1, "username": "two words"}, 400, "valid username"),
         ("POST", "models", {"name": "new", "fallbacks": ["absent"]}, 400, "no model named 'absent'"),
         ("POST", "providers", {"name": "new"}, 400, "base_url"),
+        ("PATCH", "keys/1", {"secret": "sk-made-up-and-chosen-0123456789"}, 400, "makes this itself"),
         ("PATCH", "providers/1", {"base_url": "http://127.0.0.1:9"}, 400, "give the key again"),
         ("GET", "usage?tenant=", None, 400, "tenant"),
         ("GET", "usage?tenant=1&tenant=2", None, 400, "tenant"),

@@ -305,3 +305,52 @@ def test_an_address_in_a_variable_may_end_in_a_slash(run, monkeypatch):
 def test_another_kind_of_file_is_refused(run, text):
     with pytest.raises(CommandError, match=r"file\.yaml"):
         run("import litellm", text)
+
+
+@pytest.mark.parametrize(
+    ("first", "moved"),
+    [
+        ("preset: vllm", "base_url: 'http://127.0.0.1:9/v1'"),
+        ("preset: vllm", "preset: ollama"),
+        ("preset: azure, project: ours", "project: theirs"),
+        ("preset: bedrock, region: us-east-1", "region: eu-west-1"),
+    ],
+)
+def test_a_stored_key_does_not_follow_its_provider_to_another_address(run, first, moved):
+    run("apply", f"providers: [{{name: p, api_key: made-up-key, {first}}}]")
+    address = Provider.objects.get().address
+    run("apply", f"providers: [{{name: p, allowed_fields: [store], {first}}}]")
+    with pytest.raises(CommandError, match="give the key again"):
+        run("apply", f"providers: [{{name: p, {moved}}}]")
+    assert (Provider.objects.get().address, Provider.objects.get().stored_key) == (address, "made-up-key")
+    run("apply", f"providers: [{{name: p, api_key: made-up-key, {moved}}}]")
+    assert Provider.objects.get().address != address
+    run("apply", f"providers: [{{name: p, base_url: '', api_key: '', {first}}}]")
+    assert (Provider.objects.get().address, Provider.objects.get().stored_key) == (address, "")
+
+
+def test_adding_a_provider_again_for_another_resource_leaves_its_key_behind(run, monkeypatch):
+    monkeypatch.delenv("AZURE_OPENAI_API_KEY", raising=False)
+    run("apply", "providers: [{name: azure, preset: azure, project: ours, api_key: made-up-key}]")
+    run("provider add azure --project theirs")  # this preset lists no models, so nothing is called
+    assert Provider.objects.get(project="theirs").stored_key == ""
+
+
+@pytest.mark.parametrize(
+    ("path", "kind", "cure"),
+    [
+        ("", "formats: openai_chat_completions", "end it in /v1"),
+        ("/api/", "formats: openai_responses", "end it in /api/v1"),
+        ("", "preset: groq", "end it in /openai/v1"),
+        ("/v1beta/openai/v1", "formats: openai_chat_completions", "leave out the last /v1"),
+        ("/v1", "formats: openai_chat_completions", None),
+        ("/v1beta/openai", "formats: openai_chat_completions", None),
+        ("", "formats: anthropic_messages", None),
+        ("/v1", "formats: gemini_generate_content", None),
+    ],
+)
+def test_a_base_url_with_a_version_too_few_or_too_many_is_pointed_out(run, path, kind, cure):
+    file = f"providers: [{{name: p, base_url: 'http://127.0.0.1:9{path}', {kind}}}]"
+    added, *notes = run("apply", file).splitlines()
+    assert (added, [note.rpartition("fail, ")[2] for note in notes]) == ("added provider p", [cure] if cure else [])
+    assert run("apply", file) == "Nothing to change.\n"

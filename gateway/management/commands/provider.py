@@ -74,11 +74,11 @@ def _is_pattern(name: str) -> bool:
 def _provider(options: dict[str, Any]) -> Provider:
     identity = {"name": options["name"] or options["preset"], "preset": options["preset"]}
     provider = Provider.objects.filter(**identity).first() or Provider(**identity)
-    # A key that is stored for one address must not follow the provider to another.
-    if options["base_url"] not in (None, provider.base_url):
-        provider.store_key("")
+    address = provider.address
     for name in SETTINGS:
         setattr(provider, name, options[name] or getattr(provider, name))
+    if provider.address != address:  # the key must come anew, from the preset's variable or the input
+        provider.store_key("")
     provider.full_clean()
     key = sys.stdin.read() if options["key_from_stdin"] else provider.api_key
     if key is None:
