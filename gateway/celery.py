@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import ssl
 
 import django
 from celery import Celery
@@ -11,7 +12,8 @@ from django.core.exceptions import ImproperlyConfigured
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gateway.settings")
 django.setup()
 
-from gateway.jobs import JOBS  # noqa: E402  (its imports need Django to be set up)
+from accounts.redis import DEADLINE_SECONDS  # noqa: E402  (these need Django to be set up)
+from gateway.jobs import JOBS  # noqa: E402
 
 if not settings.REDIS_URL:
     raise ImproperlyConfigured("Celery needs REDIS_URL. Without Redis, `candor serve` runs the jobs itself.")
@@ -23,9 +25,13 @@ app.conf.update(
     task_queues={"candor": {}, "candor-responses": {"exchange": "candor-responses", "routing_key": "candor-responses"}},
     task_ignore_result=True,
     task_time_limit=600,
-    worker_prefetch_multiplier=1,
+    # A busy worker would hold the next job back from idle ones, and for an hour if it died.
+    worker_disable_prefetch=True,
     worker_hijack_root_logger=False,
     broker_connection_max_retries=None,
+    # Left alone, Kombu accepts any certificate, and waits for ever on a silent connection.
+    broker_use_ssl=settings.REDIS_URL.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
+    broker_transport_options={"socket_timeout": DEADLINE_SECONDS, "socket_connect_timeout": DEADLINE_SECONDS},
     # Beat's memory of its last runs is not worth a file.
     beat_scheduler="celery.beat:Scheduler",
 )
