@@ -1,6 +1,5 @@
 """A deployment's capabilities: the operator's word over the probe's, over the preset's and the model family's."""
 
-import re
 from functools import lru_cache
 from importlib.resources import files
 from typing import Any, Literal
@@ -11,24 +10,20 @@ from protocols.capabilities import Capabilities
 from protocols.formats import Format
 from routing.list_prices import listed
 from routing.models import Deployment
+from routing.presets import Rule
 
 Source = Literal["preset", "probe", "operator"]
-
-
-class Rule(msgspec.Struct, forbid_unknown_fields=True):
-    capabilities: dict[str, Any]
-    formats: frozenset[Format] = frozenset(Format)
-    model: str = ""
-
 
 RULES = msgspec.yaml.decode(files("routing").joinpath("families.yaml").read_bytes(), type=list[Rule])
 
 
 def statements(deployment: Deployment, format: Format) -> dict[str, tuple[Any, Source]]:
     """For each capability of which anything is known: the last word on it, and whose that is."""
-    preset, family = deployment.provider.defaults, _family(format, deployment.upstream_model)
+    preset, model = deployment.provider.defaults, deployment.upstream_model
+    own = [preset.capabilities, preset.by_format.get(format, {})]
+    own += [rule.capabilities for rule in preset.by_model if rule.holds_for(format, model)]
     layers: dict[Source, list[dict[str, Any]]] = {
-        "preset": [_listed_limit(deployment), *family, preset.capabilities, preset.by_format.get(format, {})],
+        "preset": [_listed_limit(deployment), *_family(format, model), *own],
         "probe": [deployment.probed.get(format, {})],
         "operator": [deployment.capabilities],
     }
@@ -37,7 +32,7 @@ def statements(deployment: Deployment, format: Format) -> dict[str, tuple[Any, S
 
 @lru_cache(maxsize=10_000)
 def _family(format: Format, model: str) -> list[dict[str, Any]]:
-    return [rule.capabilities for rule in RULES if format in rule.formats and re.search(rule.model, model)]
+    return [rule.capabilities for rule in RULES if rule.holds_for(format, model)]
 
 
 def _listed_limit(deployment: Deployment) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import re
 from importlib.resources import files
 from typing import Any, Literal
 
@@ -7,6 +8,15 @@ from protocols.formats import Format
 
 # How a call is addressed and authenticated. "bearer" is the protocol's own way, with the key in `Authorization`.
 Access = Literal["protocol", "bearer", "azure", "bedrock", "bedrock-mantle", "vertex"]
+
+
+class Rule(msgspec.Struct, forbid_unknown_fields=True):
+    capabilities: dict[str, Any]
+    formats: frozenset[Format] = frozenset(Format)
+    model: str = ""  # a pattern searched for in the upstream model's name
+
+    def holds_for(self, format: Format, model: str) -> bool:
+        return format in self.formats and re.search(self.model, model) is not None
 
 
 class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -23,6 +33,7 @@ class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     embeddings: bool | str = True  # or the path, where it is not beside Chat Completions
     capabilities: dict[str, Any] = {}
     by_format: dict[Format, dict[str, Any]] = {}
+    by_model: list[Rule] = []
 
 
 PRESETS = msgspec.yaml.decode(files("routing").joinpath("presets.yaml").read_bytes(), type=dict[str, Preset])

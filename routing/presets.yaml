@@ -1,5 +1,5 @@
 # A provider's address, formats (the preferred first), key variable and quirks. docs/providers.md explains each field.
-# `capabilities` holds for all of its formats, `by_format` for one.
+# `capabilities` holds for all of its formats, `by_format` for one, and `by_model` for some of its models.
 
 # The makers of the protocols
 
@@ -126,6 +126,12 @@ deepseek:
       developer_role: false
       rejected_fields: [max_completion_tokens]
     openai_responses: {reasoning: effort}
+    anthropic_messages:
+      reasoning: budget  # it heeds only the effort that goes with the budget
+      output_schema: false
+      strict_tools: false
+      parallel_switch: false
+      rejected_fields: [top_k, mcp_servers, container, service_tier, "messages[].content[].is_error"]
 
 fireworks:
   base_url: https://api.fireworks.ai/inference/v1
@@ -146,7 +152,8 @@ groq:
     openai_chat_completions:
       replay_reasoning: false
       max_tokens_field: max_completion_tokens
-      rejected_fields: [logprobs, top_logprobs, logit_bias, "n", "messages[].name", prompt_cache_key, verbosity]
+      rejected_fields:
+        [logprobs, top_logprobs, logit_bias, "n", "messages[].name", prompt_cache_key, verbosity, store, metadata]
     openai_responses:
       rejected_fields: [store, include, truncation, safety_identifier, prompt_cache_key]
 
@@ -162,7 +169,7 @@ minimax:
       reasoning_split: true
       developer_role: false
       rejected_fields: [presence_penalty, frequency_penalty, logit_bias, "n"]
-    anthropic_messages: {rejected_fields: [top_k]}
+    anthropic_messages: {rejected_fields: [top_k, mcp_servers, context_management, container]}
 
 mistral:
   base_url: https://api.mistral.ai/v1
@@ -186,6 +193,8 @@ mistral:
       - logit_bias
       - logprobs
       - top_logprobs
+  by_model:
+    - {model: '^mistral-(small-(latest|2603)|medium-3-5)', capabilities: {reasoning: effort, efforts: [high]}}
 
 moonshot:
   base_url: https://api.moonshot.ai/v1
@@ -197,6 +206,14 @@ moonshot:
   capabilities: {tool_forms: false, forced_choice: false, sampling: never}
   by_format:
     openai_chat_completions: {developer_role: false}
+  by_model:
+    - model: '^kimi-k2\.[5-7]'
+      formats: &chat [openai_chat_completions]
+      capabilities: {reasoning: effort, efforts: [], reasons_by_default: true, reasoning_switch: thinking}
+    - {model: '^kimi-k2\.7', formats: *chat, capabilities: {reasoning_off: never}}
+    - model: '^kimi-k3'
+      formats: *chat
+      capabilities: {reasoning: effort, efforts: [low, high, max], reasons_by_default: true, reasoning_off: never}
 
 openrouter:
   base_url: https://openrouter.ai/api/v1
@@ -216,8 +233,8 @@ xai:
   formats: [openai_responses, openai_chat_completions]
   capabilities: {tools: true, tool_forms: false, caching: true}
   by_format:
-    openai_chat_completions: {stop: false, rejected_fields: [presence_penalty, frequency_penalty]}
-    openai_responses: {hosted_tools: true}
+    openai_chat_completions: {stop: false, rejected_fields: [presence_penalty, frequency_penalty, logprobs, top_logprobs]}
+    openai_responses: {hosted_tools: true, rejected_fields: [top_logprobs]}
 
 zai:
   base_url: https://api.z.ai/api/paas/v4
@@ -236,6 +253,9 @@ zai:
       output_schema: false
       developer_role: false
       rejected_fields: [max_completion_tokens]
+  by_model:
+    - {model: '^glm-5\.2', formats: *chat, capabilities: {efforts: [high, max]}}
+    - {model: '^glm-5\.3', formats: *chat, capabilities: {efforts: [low, high, max], reasoning_off: never}}
 
 # Your own servers
 
@@ -255,7 +275,8 @@ ollama:
   formats: *all_three
   capabilities: {tool_forms: false, hosted_tools: false, forced_choice: false}
   by_format:
-    openai_chat_completions: {rejected_fields: [max_completion_tokens, logit_bias, "n"]}
+    openai_chat_completions: {files: false, rejected_fields: [max_completion_tokens, logit_bias, "n"]}
+    anthropic_messages: {files: false, parallel_switch: false, rejected_fields: [metadata]}
 
 vllm:
   base_url: http://localhost:8000/v1

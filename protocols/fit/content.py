@@ -57,8 +57,9 @@ def _result(result: Result, answered: set[int], fit: Fitting) -> list[Part]:
         fit.lose("result", "approximated", "a further result for one call is sent as user text")
         return [Text(f"More output from the {result.call.name[:80]} call:"), *result.parts]
     answered.add(id(result.call))
-    if result.failed and "failed" not in fit.provider.spelling:
+    if result.failed and fit.provider.spelling.get("failed") in (None, *fit.can.rejected_fields):
         fit.lose("failed", "approximated", 'the result is marked with "Error:"')
+        result.source = None
         first = result.parts[0] if result.parts else None
         result.parts[: type(first) is Text] = [Text(f"Error: {first.text}" if type(first) is Text else "Error:")]
     media: list[Part] = [] if fit.can.media_in_results else [part for part in result.parts if type(part) is Media]
