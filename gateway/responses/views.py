@@ -58,8 +58,7 @@ async def input_items(visit: Visit, id: str) -> None:
 async def delete(visit: Visit, id: str) -> None:
     row = await query(responses.erase, visit.caller().tenant_id, id)
     if row.upstream_id:
-        models = visit.process.snapshots.current.catalog.models.values()
-        if route := next((route for model in models for route in model.routes if route.issuer == row.issuer), None):
+        if route := await query(responses.holder_of, row):
             await _delete_upstream(visit.process.upstream, route, row)
         await query(responses.forget, id)
     await visit.answer({"id": id, "object": "response.deleted", "deleted": True})

@@ -7,8 +7,11 @@ from msgspec import Struct
 
 from accounts.batches import delete_in_batches, insert_new
 from protocols.failure import Failure
+from protocols.formats import Format
 from protocols.responses.items import identified
 from protocols.wire import Json, without
+from routing.catalog import Route, routes_of
+from routing.models import Deployment, Provider
 from routing.models.stored import Conversation, ConversationItem, OutputItem, StoredResponse
 from routing.stored.content import MAX_HISTORY_BYTES, expiry, packed, too_long, unpacked
 
@@ -149,6 +152,14 @@ def erase(tenant_id: int, id: str) -> StoredResponse:
         else:
             forget(id)
     return row
+
+
+def holder_of(row: StoredResponse) -> Route | None:
+    """A route to the provider that holds the turn, whose deployment may since have been disabled or removed."""
+    name, _, model = row.issuer.partition(f"/{Format.RESPONSES}/")
+    provider = Provider.objects.filter(name=name).first()
+    routes = routes_of(Deployment(provider=provider, upstream_model=model)) if provider else []
+    return next((route for route in routes if route.issuer == row.issuer), None)
 
 
 def forget(id: str) -> None:

@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from tests import servers
-from tests.calls import KEY, OTHER_KEY, PROTOCOLS, configuration
+from tests.calls import KEY, OTHER_KEY, PROTOCOLS, ask, configuration
 from tests.protocols.harness import tools
 from tests.provider import as_json, error
 from tests.replies import SIGNATURE, Answer
@@ -108,6 +108,20 @@ def test_delete_reaches_the_provider_and_can_be_repeated_until_it_does(client, p
     client.responses.delete(response.id)
     assert (provider.last.method, provider.last.path[:25]) == ("DELETE", "/holder/responses/resp_up")
     assert refusal(client.responses.delete, response.id)[0] == 404
+
+
+def test_delete_reaches_a_provider_whose_deployment_is_out_of_service(alone, provider):
+    def served(disabled):
+        deployment = {"provider": "holder", "upstream_model": "old", "capabilities": {"stored_state": True}}
+        alone.apply({"models": [{"name": "resting", "deployments": [deployment | {"disabled": disabled}]}]})
+        servers.eventually(lambda: ask(alone, "responses", "resting").status_code == (503 if disabled else 200))
+
+    served(disabled=False)
+    response = openai_client(alone).responses.create(model="resting", input="First")
+    served(disabled=True)
+    provider.script(as_json({"deleted": True}))
+    openai_client(alone).responses.delete(response.id)
+    assert [(sent.method, sent.path[:25]) for sent in provider.received] == [("DELETE", "/holder/responses/resp_up")]
 
 
 @pytest.mark.parametrize("model", ["messages", "responses"])
