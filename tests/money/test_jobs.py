@@ -11,6 +11,7 @@ from decimal import Decimal
 
 import psycopg
 import pytest
+from celery import Celery
 from django.db.models import Sum
 from django.utils import timezone
 
@@ -28,7 +29,7 @@ from telemetry.store import store
 from tests import servers
 from tests.calls import OTHER_KEY, ask
 from tests.cluster import celery, joining
-from tests.money.accounts import sql
+from tests.money.accounts import COST, model, secret, sql, tenant
 from tests.provider import as_json, error
 from tests.servers import eventually
 
@@ -133,6 +134,24 @@ def test_each_threshold_of_a_budget_is_posted_signed_until_it_is_heard(key, prov
     signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + provider.last.raw
     signature = b64encode(hmac.digest(b"made-up-alert-secret", signed, "sha256")).decode()
     assert headers["webhook-signature"] == f"v1,{signature}"
+
+
+def test_a_worker_posts_a_budget_alert(cluster, provider, tmp_path):
+    gateway, key = cluster.gateways[0], secret("alerted")
+    gateway.apply({"models": [model("alerting", {})], "tenants": [tenant("alerted", {"budget_usd": "0.05"})]})
+    eventually(lambda: ask(gateway, model="alerting", key=key).is_success)
+    eventually(lambda: sql(cluster.env, "SELECT FROM telemetry_requestrecord WHERE model = 'alerting'"))
+    provider.script(as_json({}))
+    # With a broker of its own, so that the cluster's worker, which has no webhook, does not take the job.
+    with servers.redis() as broker, Celery(broker=broker, set_as_current=False) as sender:
+        hook = {"CANDOR_ALERT_URL": f"{provider.url}/alerts", "CANDOR_ALERT_SECRET": "made-up-alert-secret"}
+        sender.send_task("telemetry.alerts.alert_on_budgets", queue="candor")  # as beat would, but only after 15 s
+        with celery("worker", cluster.env | hook | {"REDIS_URL": broker}, tmp_path / "log"):
+            [alert] = eventually(lambda: [one for one in provider.received if b'"alerted"' in one.raw], 90)
+    assert (alert.path, alert.body["data"]["percent"], alert.body["data"]["spent_usd"]) == ("/alerts", 80, COST)
+    signed = f"{alert.headers['webhook-id']}.{alert.headers['webhook-timestamp']}.".encode() + alert.raw
+    signature = b64encode(hmac.digest(b"made-up-alert-secret", signed, "sha256")).decode()
+    assert alert.headers["webhook-signature"] == f"v1,{signature}"
 
 
 def test_beat_and_the_worker_roll_up_a_request(cluster, provider):

@@ -41,7 +41,7 @@ def test_a_job_is_not_refused_for_its_own_submission(site, provider):
 
 
 def test_nothing_is_queued_once_the_budget_is_used(site):
-    with pytest.raises(openai.APIStatusError, match="402.*used up"):
+    with pytest.raises(openai.APIStatusError, match=r"402.*used up"):
         submit(openai_client(site, secret("penniless")))
 
 

@@ -2,17 +2,26 @@ import json
 import sys
 
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 from websockets.sync.client import connect
 
 from tests import servers
-from tests.calls import KEY, PROTOCOLS, configuration
+from tests.calls import KEY, PROTOCOLS, ask, configuration
 from tests.protocols.harness import tools
 from tests.provider import Raw, error
 from tests.replies import REPLIES, SIGNATURE, Answer, sse
 from tests.sdks import openai_client
 
 ENDS = ("response.completed", "response.failed", "error", "response.steer.failed")
+# `candor`, with a minute of a connection's life lasting 5 ms.
+HURRIED = """
+import os, runpy, django
+os.environ["DJANGO_SETTINGS_MODULE"] = "gateway.settings"
+django.setup()
+from gateway.responses import websocket
+websocket.LIFETIME_SECONDS *= 0.005 / 60
+runpy.run_path("manage.py", run_name="__main__")
+"""
 
 
 @pytest.fixture(scope="module", params=["uvicorn", "daphne"])
@@ -124,6 +133,53 @@ def test_a_connection_has_32_named_lanes(site):
     with opened(site) as socket:
         ends = [turn(socket, stream_id=str(lane), generate=False) for lane in range(33)]
     assert (ends[-2]["type"], ends[-1]["error"]["code"]) == ("response.completed", "websocket_stream_limit_reached")
+
+
+def test_a_connection_runs_16_turns_at_once_and_holds_64(site, provider):
+    provider.script(Raw([], wait=120))
+    with opened(site) as socket:
+        for number in range(64):
+            send(socket, stream_id=str(number % 32))
+        servers.eventually(lambda: len(provider.received) >= 16)
+        refused = turn(socket, stream_id="0")
+        assert (refused["status"], refused["error"]["code"]) == (429, "rate_limit_exceeded")
+        assert ask(site, model="none").status_code == 400  # time enough for a seventeenth to begin
+        assert len(provider.received) == 16
+    servers.eventually(lambda: all(sent.hung_up for sent in provider.received))
+
+
+def test_a_waiting_turn_runs_once_another_has_ended(site, provider):
+    provider.script(Raw([sse(REPLIES["chat"](Answer("Slow."))[1])], wait=0.2))
+    with opened(site) as socket:
+        for lane in range(20):
+            send(socket, stream_id=str(lane))
+        assert [until_end(socket)[-1]["type"] for _ in range(20)] == ["response.completed"] * 20
+
+
+def test_a_connection_ends_after_its_lifetime(provider, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(configuration(provider.url)))
+
+    def hurried(port):
+        return [sys.executable, "-c", HURRIED, "serve", "--port", port, "--config", tmp_path / "config.json"]
+
+    with servers.serve(command=hurried) as gateway, opened(gateway) as socket:
+        [ended] = until_end(socket)
+        assert (ended["status"], ended["error"]["code"]) == (400, "websocket_connection_limit_reached")
+        with pytest.raises(ConnectionClosedOK):
+            socket.recv(20)
+
+
+def test_a_lane_remembers_every_turn_and_another_lane_can_branch_from_it(site, provider):
+    def said():
+        return [message["content"] for message in provider.last.body["messages"]]
+
+    with opened(site) as socket:
+        id = turn(socket, input="One")["response"]["id"]
+        id = turn(socket, input="Two", previous_response_id=id)["response"]["id"]
+        turn(socket, input="Aside", previous_response_id=id, stream_id="other")
+        assert said() == ["One", "Fine.", "Two", "Fine.", "Aside"]
+        turn(socket, input="Three", previous_response_id=id)
+        assert said() == ["One", "Fine.", "Two", "Fine.", "Three"]
 
 
 def test_closing_stops_the_providers_call(site, provider):
