@@ -1,6 +1,7 @@
 """A Responses request, with the state that it names put back in."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,7 +14,7 @@ from protocols.fields import Fields
 from protocols.fit.fitting import Fitting
 from protocols.parts import Reasoning
 from protocols.request import Request
-from protocols.responses.item_ids import ids_in, screened
+from protocols.responses.item_ids import HELD_FIELDS, ids_in, screened
 from protocols.responses.items import SELF_CONTAINED, as_items, for_replay, reference_in
 from protocols.wire import Json, encode, without
 from routing.catalog import Route
@@ -126,8 +127,8 @@ class ResponsesOrder(Order):
         own = {id for id, issuer in self.issued if issuer.startswith(provider)}
         if own and request.held:
             items = enumerate(self.history + self.input)
-            its = {f"input[{place}].id" for place, item in items if str(item.get("id")) in own}
-            request.held = [path for path in request.held if path not in its]
+            its = [f"input[{at}].{name}" for at, item in items for name in HELD_FIELDS if str(item.get(name)) in own]
+            request.held = list(Counter(request.held) - Counter(its))  # an ID deeper in the item has the same path
         if fit.sent_state and (self.stores or self.parent):
             # A provider that holds the reasoning itself wants only its ID back, which the seal vouches for.
             parts = (part for message in request.messages for part in message.parts if type(part) is Reasoning)

@@ -8,10 +8,11 @@ from protocols.responses.items import SELF_CONTAINED
 from protocols.wire import Json
 
 ID_FIELDS = ("id", "approval_request_id")
+HELD_FIELDS = ("id", "container_id")  # by which an output item names what its provider holds
 
 
-def ids_in(items: list[Json]) -> set[str]:
-    return {id for item in items for name in ID_FIELDS if type(id := item.get(name)) is str}
+def ids_in(items: list[Json], fields: Collection[str] = ID_FIELDS + HELD_FIELDS) -> set[str]:
+    return {id for item in items for name in fields if type(id := item.get(name)) is str}
 
 
 def screened(items: list[Json], own: Collection[str], tenant_id: int) -> list[Json]:

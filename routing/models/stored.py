@@ -42,7 +42,7 @@ class StoredResponse(models.Model):
 
 
 class OutputItem(models.Model):
-    """Finds the response of an item whose ID a provider chose. Candor's own item IDs name their response."""
+    """Finds the response of an item or container whose ID a provider chose. Candor's own IDs name their response."""
 
     response = models.ForeignKey(StoredResponse, models.CASCADE)
     item_id = models.CharField(max_length=200, db_index=True)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from accounts.batches import delete_in_batches, insert_new
 from protocols.failure import Failure
 from protocols.formats import Format
+from protocols.responses.item_ids import HELD_FIELDS, ids_in
 from protocols.responses.items import identified
 from protocols.wire import Json, without
 from routing.catalog import Route, routes_of
@@ -86,9 +87,7 @@ def save(tenant_id: int, response: Json, turn: Turn, parent_id: str) -> None:
 
 
 def index_output(turn: Turn) -> None:
-    ids = [
-        str(item["id"])[:200] for item in turn.output if item.get("id") and not _OWN_ITEM_ID.fullmatch(str(item["id"]))
-    ]
+    ids = [id[:200] for id in ids_in(turn.output, HELD_FIELDS) if id.isprintable() and not _OWN_ITEM_ID.fullmatch(id)]
     insert_new(OutputItem, [{"response_id": turn.id, "item_id": id} for id in ids])
 
 

@@ -111,6 +111,20 @@ def test_a_generated_image_is_named_by_its_owner_and_by_no_other(site, provider)
     assert (refused.status_code, refused.json()["error"]["param"]) == (400, "input[1].id")
 
 
+def test_a_container_is_named_by_the_tenant_whose_response_made_it_and_by_no_other(site, provider):
+    def run(container):
+        return {"type": "code_interpreter_call", "id": "ci_1", "container_id": container, "code": "1", "outputs": []}
+
+    ours, theirs = f"cntr_{token_hex(8)}", f"cntr_{token_hex(8)}"
+    first = produced(site, provider, [run(ours)])
+    produced(site, provider, [run(theirs)], key=OTHER_KEY)
+    assert sent(site, provider, [run(ours), AGAIN]) == [run(ours), AGAIN]
+    assert sent(site, provider, [AGAIN], previous_response_id=first["id"]) == [AGAIN]
+    for item in (run(theirs), run(ours) | {"environment": {"container_id": theirs}}):
+        refused = ask(site, "responses", "held", store=True, input=[item, AGAIN])
+        assert (refused.status_code, refused.json()["error"]["param"]) == (400, "input[0].container_id")
+
+
 def test_reasoning_that_the_provider_holds_is_replayed_by_its_sealed_id(site, provider):
     output = [{"type": "reasoning", "id": "rs_held", "summary": []}, traces("held")[5]]
     first = produced(site, provider, output, model="responses")
