@@ -19,6 +19,7 @@ SCHEMA = {
     "additionalProperties": False,
 }
 FEW_TOKENS = 16  # the fewest that Responses takes
+BROKEN_STREAM = ("stream_cut", "invalid_provider_reply")
 
 
 async def instructions(subject: Subject) -> Result:
@@ -79,17 +80,26 @@ async def second_turn(subject: Subject) -> Result:
 
 
 async def stream_ends(subject: Subject) -> Result:
-    """Nothing that a client sends makes a provider fail in mid-stream, so the level is never `guarantee`."""
     turn = await subject.ask(user("Count from 1 to 500, with commas between."), stream=True, max_tokens=FEW_TOKENS)
-    if turn.error and turn.error.code in ("stream_cut", "invalid_provider_reply"):
+    if turn.error and turn.error.code in BROKEN_STREAM:
         return failed("accepted", f"A stream that the token limit cuts does not end as it should: {turn.error.message}")
     if answered(turn, "a stream").hid_cut:
         return failed("accepted", "A stream that the token limit cuts is reported as complete. Candor corrects that.")
     if turn.cut:
-        return passed("behaviour", "A stream that the token limit cuts says so. An in-stream error cannot be provoked.")
+        return await _error_in_a_stream(subject)
     if not turn.usage.estimated and turn.usage.output_tokens >= FEW_TOKENS:
         return failed("accepted", "A stream reached its token limit, and was reported as complete.")
     return inconclusive("accepted", "The model stopped before the token limit.")
+
+
+async def _error_in_a_stream(subject: Subject) -> Result:
+    """Only a provider that opens its stream before it reads the request can be made to fail inside one."""
+    turn, cut = await subject.ask_malformed(stream=True), "A stream that the token limit cuts says so."
+    if turn.status != 200 or turn.error is None or turn.error.code == "provider_timeout":
+        return passed("behaviour", f"{cut} No error could be provoked inside a stream.")
+    if turn.error.code in BROKEN_STREAM:
+        return failed("behaviour", "A malformed request got a stream that broke off, with no error in it.")
+    return passed("guarantee", f"{cut} After status 200, a malformed request got its error.")
 
 
 async def api_error(subject: Subject) -> Result:

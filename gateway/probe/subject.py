@@ -39,8 +39,8 @@ class Subject:
     async def ask(self, *messages: Json, **fields: Any) -> Turn:
         return await self.bench.run(self._settings | {"messages": list(messages)} | fields)
 
-    async def ask_malformed(self) -> Turn:
-        return await self.bench.run(self._settings | {"messages": [user(GREETING)]}, spoiled=True)
+    async def ask_malformed(self, **fields: Any) -> Turn:
+        return await self.bench.run(self._settings | {"messages": [user(GREETING)]} | fields, spoiled=True)
 
     async def ignores(self, given: Turn, *messages: Json, **fields: Any) -> bool:
         """Tells a provider that drops a part of a request from a model that is too weak to use it.

@@ -29,9 +29,8 @@ async def count(visit: Visit, model: str = "") -> None:
 
 async def list_models(visit: Visit) -> None:
     caller = visit.caller()
-    await visit.answer(
-        model_list(visit.process.snapshots.current.catalog.usable_by(caller), caller, visit.client.format)
-    )
+    models = visit.process.snapshots.current.catalog.usable_by(caller)
+    await visit.answer(model_list(models, caller, visit.client.format, visit.http.query))
 
 
 async def show_model(visit: Visit, model: str) -> None:

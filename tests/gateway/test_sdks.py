@@ -2,6 +2,7 @@
 
 import json
 
+import anthropic
 import pytest
 from google.genai import types
 
@@ -107,3 +108,32 @@ def test_each_sdk_lists_the_models(gateway):
     with gemini_client(gateway) as client:
         assert {model.name for model in client.models.list()} == {f"models/{name}" for name in PROTOCOLS}
     assert openai_client(gateway).models.retrieve("messages").candor["native_formats"] == ["anthropic_messages"]
+
+
+def test_the_sdks_page_through_the_models(gateway):
+    models = anthropic_client(gateway).models
+    names = [model.id for model in models.list()]
+    assert [model.id for model in models.list(limit=3).data] == names[:3]
+    assert [model.id for model in models.list(limit=3)] == names
+    assert [model.id for model in models.list(limit=2, before_id=names[3])] == [*names[1:3], names[0]]
+    with gemini_client(gateway) as client:
+        pager = client.models.list(config={"page_size": 3})
+        assert (len(pager.page), [model.display_name for model in pager]) == (3, names)
+    for wrong in ({"limit": -1}, {"after_id": "none"}):
+        with pytest.raises(anthropic.BadRequestError):
+            models.list(**wrong)
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+def test_replies_have_every_field_that_the_sdks_types_require(gateway, provider, model):
+    provider.script(Answer("Looking.", calls=[("weather", CITIES[0])], thought="Hm."))
+    openai, claude = openai_client(gateway), anthropic_client(gateway)
+    openai._strict_response_validation = claude._strict_response_validation = True
+    assert (openai.models.retrieve(model).id, claude.models.retrieve(model).lifecycle) == (model, "active")
+    for create, request in (
+        (openai.chat.completions.create, {"messages": QUESTION, **tools("chat")}),
+        (openai.responses.create, {"input": QUESTION, **tools("responses")}),
+        (claude.messages.create, {"messages": QUESTION, "max_tokens": 99, **tools("messages")}),
+    ):
+        assert create(model=model, **request).usage
+        assert list(create(model=model, stream=True, **request))

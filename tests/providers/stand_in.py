@@ -4,7 +4,13 @@ import json
 import re
 
 from tests.provider import Raw, as_json, error
-from tests.replies import Answer, chat, sse
+from tests.replies import Answer, chat, chat_chunk, sse
+
+# How a stream goes on that was opened before its request turned out to be malformed.
+EARLY_STREAMS = {
+    "reports in the stream": [{"error": {"type": "invalid_request_error"}}],
+    "swallows an error": ["[DONE]"],
+}
 
 
 def text_of(message):
@@ -19,6 +25,8 @@ class StandIn:
     def __call__(self, received):
         body, fault = received.body, self.fault
         if not isinstance(body["messages"], list):
+            if received.streams and fault in EARLY_STREAMS:
+                return Raw([sse([chat_chunk({"role": "assistant"}), *EARLY_STREAMS[fault]])])
             return error(500 if fault == "crashes on a malformed request" else 400, "messages must be a list")
         if refusal := self._refusal(body):
             return error(400, refusal)

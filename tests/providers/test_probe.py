@@ -51,6 +51,7 @@ def test_a_sound_provider_passes_all_eleven_rows(provider, fault):
         ("refuses its reasoning", "reasoning_state", "replay_reasoning"),
         ("hides a cut", "stream_ends", None),
         ("breaks off a cut stream", "stream_ends", None),
+        ("swallows an error", "stream_ends", None),
         ("crashes on a malformed request", "api_error", None),
     ],
 )
@@ -62,6 +63,12 @@ def test_a_fault_fails_its_row_and_no_other(provider, fault, row, lacking):
 
 def test_a_model_that_calls_only_when_forced_is_forced(provider):
     assert rows(probed(provider, StandIn("is shy")), "inconclusive") == ["reasoning_state"]
+
+
+@pytest.mark.parametrize(("habit", "level"), [("", "behaviour"), ("reports in the stream", "guarantee")])
+def test_an_in_stream_error_counts_only_where_one_was_seen(provider, habit, level):
+    [row] = [row for row in probed(provider, StandIn(habit)).rows if row.row == "stream_ends"]
+    assert (row.verdict, row.level) == ("passed", level)
 
 
 def test_a_hidden_cut_is_reported_even_where_candor_corrects_it(provider):
