@@ -75,7 +75,7 @@ vertex:
   lists_models: false
   embeddings: false
   by_format:
-    gemini_generate_content: *gemini
+    gemini_generate_content: {<<: *gemini, rejected_fields: [store, cacheControl]}
     anthropic_messages: {tools: true, parallel_calls: true, caching: true, images: true, files: true}
 
 # Compatible services

@@ -67,6 +67,7 @@ PDF = {"type": "document", "source": {"type": "base64", "media_type": "applicati
         ("deepseek", "messages", output("messages"), ("emulated", "minor")),
         ("minimax", "messages", SERVERS, ("dropped", "breaking")),
         ("minimax", "messages", {"context_management": {"edits": [{}]}}, ("dropped", "minor")),
+        ("vertex", "gemini", {"cacheControl": {"mode": "DISABLED"}}, ("dropped", "minor")),
         ("groq", "chat", {"metadata": {"a": "b"}}, ("dropped", "minor")),
         ("xai", "chat", {"logprobs": True}, ("dropped", "breaking")),
         ("xai", "responses", {"top_logprobs": 2}, ("dropped", "breaking")),
