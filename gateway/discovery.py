@@ -7,7 +7,8 @@ from typing import Any
 from django.db import transaction
 from msgspec import Struct
 
-from gateway import upstream
+from gateway.upstream import Upstream
+from gateway.upstream.response import silent
 from protocols.failure import Failure, bad_reply
 from protocols.formats import Format
 from protocols.registry import PROTOCOLS
@@ -47,15 +48,15 @@ def list_models(provider: Provider) -> list[Listed]:
 async def _fetch(provider: Provider) -> bytes:
     # Where a provider speaks several formats, its list stands beside Chat Completions.
     route = min(routes_of(Deployment(provider=provider)), key=lambda route: route.format is not Format.CHAT)
-    format, calls = route.format, upstream.Upstream()
+    format, calls = route.format, Upstream()
     headers = PROTOCOLS[format].headers(route.api_key or "")
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
             return await calls.get(route, PATHS.get(format, "/models"), headers)
-    except TimeoutError as error:
-        raise upstream.failure_of(error) from None
+    except TimeoutError:
+        raise silent() from None
     finally:
-        await calls.close()
+        calls.close()
 
 
 def _listed(entry: Json) -> Listed:

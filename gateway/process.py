@@ -65,7 +65,7 @@ class Process:
         with suppress(DatabaseUnavailable):
             await self.spool.drain()
         self.spool.close()
-        await self.upstream.close()
+        self.upstream.close()
 
 
 def _run_job(job: Callable[[], object]) -> None:

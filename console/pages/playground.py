@@ -19,6 +19,7 @@ from gateway.exchange import Exchange
 from gateway.process import Process
 from gateway.responses.order import ResponsesOrder
 from gateway.responses.turn import ResponsesTurn
+from gateway.steps.delivery import Outlet
 from gateway.steps.order import Order
 from protocols.formats import Format
 from protocols.registry import PROTOCOLS
@@ -65,7 +66,7 @@ def _keys(request: HttpRequest) -> QuerySet[ApiKey]:
     return scoped(ApiKey.objects.filter(tenant__disabled=False).select_related("tenant"), request.user, change=True)
 
 
-class _Pipe:
+class _Pipe(Outlet):
     def __init__(self) -> None:
         self.pieces: asyncio.Queue[bytes | None] = asyncio.Queue()
 

@@ -1,7 +1,7 @@
 """Amazon Bedrock: Claude on its runtime, and the protocols' own paths on Mantle."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -56,7 +56,7 @@ async def _authenticate(call: Call, route: Route, identities: Identities, servic
 
     request = AWSRequest(call.method, route.base_url + call.path, call.headers, call.body)
     SigV4Auth(credentials, service, route.provider.region).add_auth(request)
-    call.headers = dict(request.headers)
+    call.headers = {name.lower(): value for name, value in request.headers.items()}
 
 
 def _open(key: str) -> Callable[[], Any]:
@@ -69,24 +69,22 @@ def _open(key: str) -> Callable[[], Any]:
     return frozen
 
 
-def as_server_sent_events(read: Callable[[], Awaitable[bytes]]) -> Callable[[], Awaitable[bytes]]:
+def as_server_sent_events(take: Callable[[bytes], bool]) -> Callable[[bytes], bool]:
     try:
         from botocore.eventstream import EventStreamBuffer, ParserError
     except ImportError:
         raise missing_extra("bedrock") from None
     buffer = EventStreamBuffer()
 
-    async def read_events() -> bytes:
-        while chunk := await read():
-            buffer.add_data(chunk)
-            try:
-                if events := b"".join([_event(message.headers, message.payload) for message in buffer]):
-                    return events
-            except (ParserError, ValueError, LookupError, TypeError, AttributeError):
-                raise bad_reply("The provider's event stream cannot be read.") from None
-        return b""
+    def take_framed(piece: bytes) -> bool:
+        buffer.add_data(piece)
+        try:
+            events = b"".join([_event(message.headers, message.payload) for message in buffer])
+        except (ParserError, ValueError, LookupError, TypeError, AttributeError):
+            raise bad_reply("The provider's event stream cannot be read.") from None
+        return take(events)
 
-    return read_events
+    return take_framed
 
 
 def _event(headers: dict[str, str], payload: bytes) -> bytes:

@@ -64,7 +64,7 @@ async def _column(route: Route, purse: Purse, starting: Callable[[str], None]) -
             result.row, result.title = row.name, row.title
             result.requests = [turn.summary() for turn in bench.turns[first:]]
     finally:
-        await bench.upstream.close()
+        bench.upstream.close()
     return summarised(route.format, list(results.values()), bench.turns)
 
 

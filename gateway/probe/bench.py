@@ -13,6 +13,7 @@ from gateway.limits.tab import Size
 from gateway.probe.results import RequestSummary
 from gateway.process import Process
 from gateway.snapshot import Snapshot, Snapshots
+from gateway.steps.delivery import Outlet
 from gateway.steps.order import Order
 from gateway.steps.retries import MIN_ATTEMPTS
 from gateway.upstream import Response, Upstream
@@ -173,11 +174,8 @@ class Spoiler(Upstream):
         return await super().send(route, path, headers, body, method)
 
 
-class Collector:
+class Collector(Outlet):
     data = b""
-
-    async def begin(self, status: int, headers: Mapping[str, str]) -> None:
-        pass
 
     async def write(self, data: bytes, last: bool = False) -> None:
         self.data += data

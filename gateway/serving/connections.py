@@ -1,8 +1,9 @@
-"""What one client's connection may hold before it has sent a request, and after it has stopped reading."""
+"""A client's connection: what it may hold while it is slow or silent, and what ASGI gives no cheap way to do."""
 
 import asyncio
 import resource
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -23,6 +24,9 @@ def allow_many() -> None:
 class Connection(HttpToolsProtocol):
     """Uvicorn bounds none of this."""
 
+    KEY = "candor.connection"  # in the scope
+
+    _on_hang_up: Callable[[], None] | None = None
     _head_due: float | None = None  # while a request's line and headers are arriving
     _head_bytes = 0
 
@@ -35,6 +39,7 @@ class Connection(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
+        self.scope[self.KEY] = self  # type: ignore[literal-required]
         self._head_due, self._head_bytes = self.loop.time() + HEAD_SECONDS, 0
 
     def on_headers_complete(self) -> None:
@@ -51,6 +56,33 @@ class Connection(HttpToolsProtocol):
                 self._close_if_silent(self._head_due - self.loop.time())
         elif self._idle() and self.transport.get_protocol() is self:
             self._close_if_silent(self.timeout_keep_alive)  # blank lines, or the body of a request already refused
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self._on_hang_up:
+            self._on_hang_up()
+
+    def on_response_complete(self) -> None:
+        self._on_hang_up = None
+        super().on_response_complete()
+
+    def has_whole_body(self) -> bool:
+        return not self.cycle.more_body
+
+    def watch(self, on_hang_up: Callable[[], None]) -> None:
+        """Until the response is complete."""
+        self._on_hang_up = on_hang_up
+        if self.transport.is_closing():
+            on_hang_up()
+        else:
+            self.flow.resume_reading()  # a large body pauses it, and a hang-up is seen only by reading
+
+    def write_chunk(self, data: bytes) -> bool:
+        """More of a response that has no Content-Length, unless the client is behind or gone."""
+        if self.flow.write_paused or self.transport.is_closing():
+            return False
+        self.transport.write(b"%x\r\n%b\r\n" % (len(data), data))
+        return True
 
     def shutdown(self) -> None:
         """A request may be on its way, so the connection stays a moment to answer one more."""

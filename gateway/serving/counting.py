@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 
-from gateway import upstream
 from gateway.exchange import Exchange
 from gateway.steps.attempts import new_attempt
 from protocols import estimate
@@ -39,12 +38,10 @@ class Counting(Exchange):
         headers = provider.headers(route.api_key or "") | fit.headers
         attempt = new_attempt(self.record.model, route, self.arrived)
         self.record.details.attempts.append(attempt)
-        with suppress(Failure, *upstream.NETWORK_ERRORS, *MALFORMED):
-            async with (
-                asyncio.timeout(DEADLINE_SECONDS),
-                await self.process.upstream.send(route, provider.path(model, "count"), headers, body) as response,
-            ):
-                attempt.status, attempt.upstream_request_id = response.status, upstream.request_id(response)
-                counted = decode(await upstream.read_all(response))
-                return int(counted.get("input_tokens") or counted.get("inputTokens") or counted["totalTokens"])
+        with suppress(Failure, TimeoutError, *MALFORMED):
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                with await self.process.upstream.send(route, provider.path(model, "count"), headers, body) as response:
+                    attempt.status, attempt.upstream_request_id = response.status, response.request_id
+                    counted = decode(await response.read_all())
+            return int(counted.get("input_tokens") or counted.get("inputTokens") or counted["totalTokens"])
         return None

@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec import Raw, json
 
-from gateway import upstream
 from gateway.exchange import Exchange
 from gateway.limits.tab import Size
 from gateway.serving.visit import Visit
@@ -91,18 +90,16 @@ class Embedding(Exchange):
     async def _call_provider(self, route: Route, body: Json, attempt: Attempt) -> Json:
         send, headers = self.process.upstream.send, openai.headers(route.api_key or "")
         try:
-            async with await send(route, _path(route), headers, encode(body)) as response:
-                attempt.status, attempt.upstream_request_id = response.status, upstream.request_id(response)
-                await upstream.raise_for_status(response)
-                reply = _shallow.decode(await upstream.read_all(response))
+            with await send(route, _path(route), headers, encode(body)) as response:
+                attempt.status, attempt.upstream_request_id = response.status, response.request_id
+                await response.raise_for_status()
+                reply = _shallow.decode(await response.read_all())
             if "data" not in reply and "error" in reply:
                 raise read_error({"error": decode(bytes(reply["error"]))})
             if bytes(memoryview(reply["data"])[:1]) != b"[":
                 raise TypeError
             counts = decode(bytes(reply.get("usage", b"null"))) or {}
             tokens = counts.get("prompt_tokens") or counts.get("total_tokens")
-        except upstream.NETWORK_ERRORS as error:
-            raise upstream.failure_of(error) from None
         except MALFORMED:
             raise bad_reply("The provider's reply holds no embeddings.") from None
         if type(tokens) is int and 0 < tokens < 2**31:

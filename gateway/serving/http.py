@@ -8,6 +8,8 @@ from urllib.parse import parse_qs
 
 import zstandard
 
+from gateway.serving.connections import Connection
+from gateway.steps.delivery import Outlet
 from protocols.failure import Failure, invalid
 from protocols.wire import Json, decode_body
 
@@ -28,14 +30,16 @@ def headers_of(scope: Scope) -> dict[str, str]:
     return headers
 
 
-class Http:
-    """Also the outlet through which an exchange answers."""
+class Http(Outlet):
+    """Under `candor serve` it also has its connection, which saves a task, a timer and a wake-up for each event."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope, self._receive, self._send = scope, receive, send
         self.headers = headers_of(scope)
         self.hung_up = False
+        self._connection: Connection | None = scope.get(Connection.KEY)
         self._watcher: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[Any] | None = None
 
     @property
     def query(self) -> dict[str, list[str]]:
@@ -44,7 +48,11 @@ class Http:
     async def json(self) -> Json:
         """From here on, a hang-up cancels the calling task."""
         data = await self._body()
-        self._watcher = asyncio.create_task(self._watch(asyncio.current_task()))
+        self._task = asyncio.current_task()
+        if self._connection:
+            self._connection.watch(self._on_hang_up)
+        else:
+            self._watcher = asyncio.create_task(self._watch())
         encoding = self.headers.get("content-encoding", "identity").strip().lower()
         return decode_body(data if encoding in ("identity", "") else _decompressed(data, encoding))
 
@@ -52,12 +60,16 @@ class Http:
         pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
         await self._send({"type": "http.response.start", "status": status, "headers": pairs})
 
-    def write(self, data: bytes, last: bool = False) -> Awaitable[None]:
+    async def write(self, data: bytes, last: bool = False) -> None:
         if last:
             self.stop_watching()
-        return self._send({"type": "http.response.body", "body": data, "more_body": not last})
+        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
+
+    def write_now(self, data: bytes) -> bool:
+        return self._connection is not None and self._connection.write_chunk(data)
 
     def stop_watching(self) -> None:
+        self._task = None
         if self._watcher:
             self._watcher.cancel()
             self._watcher = None
@@ -70,8 +82,11 @@ class Http:
         deadline = loop.time() + UPLOAD_SECONDS
         try:
             while True:
-                async with asyncio.timeout_at(min(deadline, loop.time() + UPLOAD_SILENCE_SECONDS)):
+                if self._connection and self._connection.has_whole_body():
                     message = await self._receive()
+                else:
+                    async with asyncio.timeout_at(min(deadline, loop.time() + UPLOAD_SILENCE_SECONDS)):
+                        message = await self._receive()
                 if message["type"] == "http.disconnect":
                     self.hung_up = True
                     raise asyncio.CancelledError
@@ -84,11 +99,14 @@ class Http:
         except TimeoutError:
             raise Failure(408, "upload_stalled", "The request's body stopped arriving.", retryable=True) from None
 
-    async def _watch(self, task: asyncio.Task[Any] | None) -> None:
+    async def _watch(self) -> None:
         await self._receive()
-        self.hung_up = True
-        if task:
-            task.cancel()
+        self._on_hang_up()
+
+    def _on_hang_up(self) -> None:
+        if self._task:
+            self.hung_up = True
+            self._task.cancel()
 
 
 def _gunzipped(data: bytes, limit: int) -> bytes:

@@ -2,8 +2,7 @@
 
 import asyncio
 import math
-import typing
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 
 from protocols.failure import Failure
 from protocols.formats import Format
@@ -20,12 +19,18 @@ STREAM_HEADERS = {
 }
 
 
-class Outlet(typing.Protocol):
+class Outlet:
     """Where an answer goes: an HTTP response, a WebSocket, a background job or the probe."""
 
-    async def begin(self, status: int, headers: Mapping[str, str]) -> None: ...
+    async def begin(self, status: int, headers: Mapping[str, str]) -> None:
+        pass
 
-    def write(self, data: bytes, last: bool = False) -> Awaitable[None]: ...
+    async def write(self, data: bytes, last: bool = False) -> None:
+        pass
+
+    def write_now(self, data: bytes) -> bool:
+        """Writes part of a stream only if that takes no waiting."""
+        return False
 
 
 class Delivery:
@@ -51,6 +56,14 @@ class Delivery:
             self.begun = True
             await self.outlet.begin(200, self.headers | STREAM_HEADERS)
         await self.outlet.write(data, last)
+
+    def flush_now(self) -> bool:
+        assert self.writer
+        if not (self.begun and self.outlet.write_now(b"".join(self.writer.out))):
+            return False
+        self._spoke = True
+        self.writer.out.clear()
+        return True
 
     async def send_whole(self, body: Json, status: int = 200) -> None:
         await self.send_bytes(encode(body), status)

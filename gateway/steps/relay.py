@@ -1,13 +1,11 @@
 """One call to a provider, and its reply on the way to the client. The last bytes are left for the exchange to send."""
 
-import asyncio
-from contextlib import suppress
-
 from accounts.database import DatabaseUnavailable
-from gateway import upstream
+from gateway.clouds import bedrock
 from gateway.steps.attempts import milliseconds_since, new_attempt, redact, worked_on
 from gateway.steps.delivery import Delivery
 from gateway.steps.order import Order
+from gateway.upstream import Response, Upstream
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
 from protocols.fit.rejections import written
@@ -16,8 +14,6 @@ from protocols.translation import Return
 from protocols.wire import Json, encode
 from routing import kept
 from routing.catalog import Route
-
-LAST_BYTES_SECONDS = 0.05
 
 
 class Relay:
@@ -34,36 +30,28 @@ class Relay:
     def output_begun(self) -> bool:
         return self._delivery.begun and self.reply is not None and self.reply.tally.begun
 
-    async def run(self, calls: upstream.Upstream, envelope: Envelope) -> None:
+    async def run(self, calls: Upstream, envelope: Envelope) -> None:
         try:
-            try:
-                await self._call(calls, envelope)
-            except upstream.NETWORK_ERRORS as error:
-                raise upstream.failure_of(error) from None
+            await self._call(calls, envelope)
         except Failure as failure:
             self.attempt.error = redact(failure, self.route, self.fit.request, self.reply.said() if self.reply else ())
             raise
         finally:
             self._note_end()
 
-    async def _call(self, calls: upstream.Upstream, envelope: Envelope) -> None:
+    async def _call(self, calls: Upstream, envelope: Envelope) -> None:
         order, fit, provider = self._order, self.fit, self.fit.provider
         sink = self._sink(envelope)
         reply = self.reply = Return(fit, order.seals, sink)
         path = provider.path(fit.target.model, "stream" if order.stream else "generate")
         headers = provider.headers(self.route.api_key or "") | fit.headers
-        response = await calls.send(self.route, path, headers, await order.work(lambda: encode(written(fit))))
-        try:
-            self.attempt.status = response.status
-            self.attempt.upstream_request_id = upstream.request_id(response)
-            await upstream.raise_for_status(response)
+        with await calls.send(self.route, path, headers, await order.work(lambda: encode(written(fit)))) as response:
+            self.attempt.status, self.attempt.upstream_request_id = response.status, response.request_id
+            await response.raise_for_status()
             if order.stream and not response.headers.get("content-type", "").startswith("application/json"):
-                # In a task of its own, each event wakes one coroutine instead of all those that led here.
-                await asyncio.create_task(self._relay_stream(response, reply))
+                await self._relay_stream(response, reply)
             else:
-                reply.whole(await upstream.read_all(response))
-        finally:
-            response.release()  # closes the connection unless the reply was read to its end
+                reply.whole(await response.read_all())
         await self._keep(reply)
         if isinstance(sink, Reply):
             self.whole = order.client.write_whole(sink, envelope)
@@ -77,32 +65,32 @@ class Relay:
         assert delivery.writer
         return delivery.writer
 
-    async def _relay_stream(self, response: upstream.Response, reply: Return) -> None:
-        delivery, read, reader = self._delivery, upstream.event_reader(response), reply.reader
+    async def _relay_stream(self, response: Response, reply: Return) -> None:
+        delivery, attempt, reader = self._delivery, self.attempt, reply.reader
         assert delivery.writer
         frames, to_keep = delivery.writer.out, reply.handles.to_keep
-        while chunk := await read():
-            reply.feed(chunk)
-            if reader.finished:
-                if not response.content.at_eof() and not reply.stopped:
-                    await self._await_end(response)
-                return
-            if response.content.total_bytes > upstream.MAX_STREAM_BYTES:
-                raise upstream.too_long(upstream.MAX_STREAM_BYTES)
-            if frames and reply.tally.begun:
-                if self.attempt.first_token_ms is None:
-                    self.attempt.first_token_ms = milliseconds_since(self._arrived)
-                if to_keep:
-                    await self._keep(reply)
-                await delivery.flush()
-        reply.end()
 
-    async def _await_end(self, response: upstream.Response) -> None:
-        """The HTTP body ends a moment after the last event. Waiting for it saves the next call a new connection."""
-        with suppress(*upstream.NETWORK_ERRORS):
-            async with asyncio.timeout(LAST_BYTES_SECONDS):
-                while await response.content.readany():
-                    pass
+        def passed_on(piece: bytes) -> bool:
+            """False where something must be waited for."""
+            reply.feed(piece)
+            if reader.finished:
+                return False
+            if not (frames and reply.tally.begun):
+                return True
+            if attempt.first_token_ms is None:
+                attempt.first_token_ms = milliseconds_since(self._arrived)
+            return not to_keep and delivery.flush_now()
+
+        framed = response.headers.get("content-type") == bedrock.EVENT_STREAM
+        take = bedrock.as_server_sent_events(passed_on) if framed else passed_on
+        while await response.pour(take):
+            if reader.finished:
+                if not reply.stopped:
+                    response.expect_end()
+                return
+            await self._keep(reply)
+            await delivery.flush()
+        reply.end()
 
     async def _keep(self, reply: Return) -> None:
         to_keep = reply.handles.to_keep

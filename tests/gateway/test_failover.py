@@ -1,6 +1,5 @@
 """What a failure costs, and what it says of a deployment."""
 
-import asyncio
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from gateway import upstream
-from routing.catalog import routes_of
-from routing.models import Deployment, Provider
 from tests import servers
 from tests.calls import FORMATS, KEY, OTHER_KEY, ask, configuration, error_code, request
 from tests.gateway.test_routing import called, on, only_a, pair
@@ -100,26 +96,6 @@ def test_a_provider_that_never_reads_a_long_request_times_out(gateway):
     path, body = request("chat", "deaf", text="word " * 3_000_000)
     response = gateway.http.post(path, json=body, headers={"x-api-key": KEY}, timeout=15)
     assert error_code(response.json()) == "provider_timeout"
-
-
-def test_the_connect_timeout_covers_finding_the_address():
-    provider = Provider(name="far", base_url="http://localhost/v1", formats=[FORMATS["chat"]])
-    pricing = {"input": 0, "output": 0}
-    [route] = routes_of(Deployment(provider=provider, upstream_model="up", connect_timeout=0.1, pricing=pricing))
-
-    async def call():
-        asyncio.get_running_loop().getaddrinfo = lambda *arguments, **options: asyncio.Event().wait()
-        calls = upstream.Upstream()
-        try:
-            async with asyncio.timeout(5):
-                await calls.send(route, "/models", {}, b"")
-        except TimeoutError as error:
-            return upstream.failure_of(error).code
-        finally:
-            await calls.close()
-
-    with ThreadPoolExecutor(1) as thread:  # the browser's fixture may have a loop running in this one
-        assert thread.submit(asyncio.run, call()).result() == "provider_unreachable"
 
 
 def test_a_gemini_stream_without_sse_is_refused_on_the_record(gateway):

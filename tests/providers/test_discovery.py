@@ -1,12 +1,10 @@
 import io
 
-import aiohttp
 import pytest
 from django.core.management import CommandError, call_command
 
 from accounts.keyring import Keyring
 from gateway.discovery import Listed, list_models
-from gateway.upstream import failure_of
 from protocols.failure import Failure
 from routing.matrix import Cell, matrix
 from routing.models import Deployment, Provider
@@ -109,15 +107,3 @@ def test_a_provider_that_is_not_running_is_named_with_its_cure(add):
     url = f"http://127.0.0.1:{servers.free_port()}"
     with pytest.raises(CommandError, match=f"{url} could not be listed.*that it is running"):
         add("--key-from-stdin", "--base-url", url, "--model", "*")
-
-
-@pytest.mark.parametrize(
-    ("kind", "said"),
-    [
-        (aiohttp.ClientConnectorDNSError, "host name"),
-        (aiohttp.ClientConnectorCertificateError, "certificate"),
-        (aiohttp.ClientConnectorSSLError, "http://"),
-    ],
-)
-def test_each_way_of_being_unreachable_has_its_own_words(kind, said):
-    assert said in failure_of(kind(None, OSError())).message

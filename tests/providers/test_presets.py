@@ -162,7 +162,7 @@ def test_a_few_lines_of_data_add_a_provider(monkeypatch, provider):
     async def exchange():
         bench = Bench(route, Purse(Decimal(1)))
         turn = await bench.run({"max_tokens": 9, "top_k": 3, "messages": [{"role": "user", "content": "Hello"}]})
-        await bench.upstream.close()
+        bench.upstream.close()
         return turn
 
     turn = asyncio.run(exchange())

@@ -1,0 +1,100 @@
+"""Connections to providers, kept open between calls."""
+
+import asyncio
+import socket
+import ssl
+import time
+from collections import defaultdict
+from functools import cached_property
+from typing import NamedTuple
+
+from aiohappyeyeballs import start_connection
+
+from protocols.failure import bad_reply
+
+IDLE_SECONDS = 30
+NEXT_ADDRESS_SECONDS = 0.25  # as RFC 8305 advises
+UNREACHABLE: dict[type | tuple[type, ...], str] = {  # the narrowest first
+    (socket.gaierror, UnicodeError): "its host name was not found. Check its base URL",
+    ssl.SSLCertVerificationError: "its certificate is not trusted. Renew it, or set SSL_CERT_FILE",
+    ssl.SSLError: "TLS failed. Check whether its base URL should begin with http://",
+    TimeoutError: "connecting took too long. Check its base URL and the network",
+    OSError: "the connection failed. Check its base URL, and that it is running",
+}
+
+
+class Origin(NamedTuple):
+    host: str
+    port: int
+    secure: bool
+
+
+class Connection(asyncio.Protocol):
+    """Minds its socket between calls. During one, the response does."""
+
+    transport: asyncio.Transport
+    idle_since = 0.0
+
+    def __init__(self, idle: list["Connection"]) -> None:
+        self._idle = idle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        self.transport.abort()  # or the next call, perhaps another tenant's, would take this for its answer
+
+    def put_back(self) -> None:
+        self.idle_since = time.monotonic()
+        self._idle.append(self)
+
+
+class Pool:
+    """Has no limit of its own: a call never waits for another."""
+
+    def __init__(self) -> None:
+        self._idle: dict[Origin, list[Connection]] = defaultdict(list)
+        self._sweep: asyncio.TimerHandle | None = None
+
+    def take(self, origin: Origin) -> Connection | None:
+        idle = self._idle[origin]
+        while idle:
+            if not (connection := idle.pop()).transport.is_closing():
+                return connection
+        return None
+
+    async def connect(self, origin: Origin, seconds: float) -> Connection:
+        """Its failures name no address: only operators may know where providers are."""
+        loop, connection = asyncio.get_running_loop(), Connection(self._idle[origin])
+        self._sweep = self._sweep or loop.call_later(IDLE_SECONDS, self._close_unused)
+        tls, name = (self._tls, origin.host.rstrip(".")) if origin.secure else (None, None)
+        try:
+            async with asyncio.timeout(seconds):
+                addresses = await loop.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
+                opened = await start_connection(addresses, happy_eyeballs_delay=NEXT_ADDRESS_SECONDS)
+                await loop.create_connection(lambda: connection, sock=opened, ssl=tls, server_hostname=name)
+        except (OSError, UnicodeError) as error:
+            reason = next(reason for kind, reason in UNREACHABLE.items() if isinstance(error, kind))
+            raise bad_reply(f"The provider cannot be reached: {reason}.", "provider_unreachable") from None
+        if connection.transport.is_closing():
+            raise bad_reply(f"The provider cannot be reached: {UNREACHABLE[OSError]}.", "provider_unreachable")
+        return connection
+
+    def close(self) -> None:
+        if self._sweep:
+            self._sweep.cancel()
+        self._close_idle(0)
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
+
+    def _close_unused(self) -> None:
+        self._close_idle(IDLE_SECONDS)
+        self._sweep = asyncio.get_running_loop().call_later(IDLE_SECONDS / 10, self._close_unused)
+
+    def _close_idle(self, seconds: float) -> None:
+        before = time.monotonic() - seconds
+        for idle in self._idle.values():
+            while idle and idle[0].idle_since <= before:
+                idle.pop(0).transport.abort()
