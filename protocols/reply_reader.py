@@ -17,6 +17,7 @@ class Block(Struct):
     part: ReplyPart
     pieces: list[str] = []
     ended: bool = False
+    passing: bool = False  # it is the one that is open toward the sink
 
 
 class ReplyReader:
@@ -31,10 +32,14 @@ class ReplyReader:
         self.unknown_events = 0
         self.lost_blocks = 0
         self.hid_cut = False  # the provider called the reply complete, though it reached the token limit
-        self.characters = 0
         self.blocks: dict[Hashable, Block] = {}
         self._queue: deque[Block] = deque()
         self._started = self._called = False
+        self._closed_characters = 0
+
+    @property
+    def characters(self) -> int:
+        return self._closed_characters + sum([len(piece) for block in self._queue for piece in block.pieces])
 
     def frame(self, data: Json) -> None:
         raise NotImplementedError
@@ -64,6 +69,7 @@ class ReplyReader:
         block = self.blocks[key] = Block(key, part)
         self._queue.append(block)
         if len(self._queue) == 1:
+            block.passing = True
             self.sink.open(part)
         return block
 
@@ -78,8 +84,7 @@ class ReplyReader:
             if type(text) is not str:
                 raise TypeError("a piece of a block is a string")
             block.pieces.append(text)
-            self.characters += len(text)
-            if block is self._queue[0]:
+            if block.passing:
                 self.sink.delta(text, source if self.native else None)
 
     def end(self, block: Block) -> None:
@@ -119,11 +124,13 @@ class ReplyReader:
         elif isinstance(part, Text | Reasoning):
             part.text = text
         self._closing(part)
-        self._queue.popleft()
+        self._queue.popleft().passing = False
+        self._closed_characters += len(text)
         if self.blocks.get(block.key) is block:
             del self.blocks[block.key]
         self.sink.close(part)
         if self._queue:
+            self._queue[0].passing = True
             self.sink.open(self._queue[0].part)
             if waited := "".join(self._queue[0].pieces):
                 self.sink.delta(waited, None)

@@ -1,6 +1,7 @@
 """Server-sent events. Every protocol repeats the event's name inside its data, so only the data is read."""
 
 import re
+from collections.abc import Sequence
 
 from protocols.failure import bad_reply
 from protocols.wire import Json, encode
@@ -19,15 +20,15 @@ class EventParser:
         self._data: list[bytes] = []
         self._size = 0
         self._after_cr = False
+        self._between_events = True
 
-    def feed(self, chunk: bytes) -> list[bytes]:
+    def feed(self, chunk: bytes) -> Sequence[bytes]:
+        # Nearly every read is one whole event with one line of data.
+        if self._between_events and (match := _ONE_EVENT(chunk)):
+            return match.groups()
         self._size += len(chunk)
         if self._size > MAX_EVENT_BYTES:
             raise bad_reply(f"The provider sent an event of more than {MAX_EVENT_BYTES // 2**20} MB.")
-        # Nearly every read is one whole event with one line of data.
-        if not (self._line or self._data or self._after_cr) and (match := _ONE_EVENT(chunk)):
-            self._size = 0
-            return [match[1]]
         events = []
         for line in self._lines(chunk):
             if line.startswith(b"data:"):
@@ -38,6 +39,7 @@ class EventParser:
                 self._data, self._size = [], 0
             elif not line.startswith((b"event:", b":", b"id:", b"retry:")) and len(self.stray) < MAX_STRAY_LINES:
                 self.stray.append(line.removeprefix(b"error:")[:2000])
+        self._between_events = not (self._size or self._line or self._data or self._after_cr)
         return events
 
     def _lines(self, chunk: bytes) -> list[bytes]:

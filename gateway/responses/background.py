@@ -1,7 +1,6 @@
 """`background: true`: the request is checked and queued, then runs as an ordinary exchange that nobody waits for."""
 
 import asyncio
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 
@@ -59,7 +58,7 @@ class Creation(ResponsesTurn):
         if on_celery:
             await _hand_to_celery(turn.id)
         elif not order.stream:
-            self.process.spawn(run(self.process, turn.id, Nowhere()))
+            self.process.spawn(run(self.process, turn.id, Outlet()))
         return queued
 
     async def send(self, answer: Json | Failure | None) -> None:
@@ -82,14 +81,6 @@ async def _hand_to_celery(id: str) -> None:
         )
         await query(jobs.fail, id, response_error(failure, id))
         raise failure from None
-
-
-class Nowhere:
-    async def begin(self, status: int, headers: Mapping[str, str]) -> None:
-        pass
-
-    async def write(self, data: bytes, last: bool = False) -> None:
-        pass
 
 
 class Job(ResponsesTurn):
@@ -138,6 +129,6 @@ async def run_alone(id: str) -> None:
     process = Process()
     await process.start()
     try:
-        await run(process, id, Nowhere())
+        await run(process, id, Outlet())
     finally:
         await process.stop()

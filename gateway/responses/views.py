@@ -65,9 +65,9 @@ async def delete(visit: Visit, id: str) -> None:
 
 
 async def _delete_upstream(calls: upstream.Upstream, route: Route, row: StoredResponse) -> None:
-    with suppress(Failure, *upstream.NETWORK_ERRORS):
+    with suppress(Failure):
         path, headers = f"/responses/{quote(row.upstream_id, safe='')}", RESPONSES.headers(route.api_key or "")
-        async with await calls.send(route, path, headers, b"", "DELETE") as response:
+        with await calls.send(route, path, headers, b"", "DELETE") as response:
             if response.status in (200, 204, 404):
                 return
     message = "Candor has deleted its copy, but the provider has not deleted its own. Send this request again."

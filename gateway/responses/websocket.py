@@ -12,6 +12,7 @@ from gateway.responses.order import ResponsesOrder
 from gateway.responses.turn import ResponsesTurn
 from gateway.serving.http import MAX_BODY_BYTES, headers_of
 from gateway.serving.visit import authenticate
+from gateway.steps.delivery import Outlet
 from protocols import openai
 from protocols.failure import Failure, invalid
 from protocols.request import Request
@@ -172,7 +173,7 @@ class WarmUp(SocketTurn):
         return self.answer_with([])
 
 
-class LaneOutlet:
+class LaneOutlet(Outlet):
     """Turns an exchange's HTTP answer into the lane's messages."""
 
     def __init__(self, socket: ResponsesSocket, name: str | None) -> None:

@@ -78,8 +78,8 @@ class Connection(HttpToolsProtocol):
             self.flow.resume_reading()  # a large body pauses it, and a hang-up is seen only by reading
 
     def write_chunk(self, data: bytes) -> bool:
-        """More of a response that has no Content-Length, unless the client is behind or gone."""
-        if self.flow.write_paused or self.transport.is_closing():
+        """More of a response that has no Content-Length, unless the client is behind."""
+        if self.flow.write_paused:
             return False
         self.transport.write(b"%x\r\n%b\r\n" % (len(data), data))
         return True

@@ -38,6 +38,7 @@ class Http(Outlet):
         self.headers = headers_of(scope)
         self.hung_up = False
         self._connection: Connection | None = scope.get(Connection.KEY)
+        self.write_now = self._connection.write_chunk if self._connection else None
         self._watcher: asyncio.Task[None] | None = None
         self._task: asyncio.Task[Any] | None = None
 
@@ -64,9 +65,6 @@ class Http(Outlet):
         if last:
             self.stop_watching()
         await self._send({"type": "http.response.body", "body": data, "more_body": not last})
-
-    def write_now(self, data: bytes) -> bool:
-        return self._connection is not None and self._connection.write_chunk(data)
 
     def stop_watching(self) -> None:
         self._task = None

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from protocols.failure import Failure
 from protocols.formats import Format
@@ -22,15 +22,13 @@ STREAM_HEADERS = {
 class Outlet:
     """Where an answer goes: an HTTP response, a WebSocket, a background job or the probe."""
 
+    write_now: Callable[[bytes], bool] | None = None  # writes more of a stream, unless that takes waiting
+
     async def begin(self, status: int, headers: Mapping[str, str]) -> None:
         pass
 
     async def write(self, data: bytes, last: bool = False) -> None:
         pass
-
-    def write_now(self, data: bytes) -> bool:
-        """Writes part of a stream only if that takes no waiting."""
-        return False
 
 
 class Delivery:
@@ -41,6 +39,7 @@ class Delivery:
         self.paused = False  # the writer holds frames that must not leave yet
         self.outlet, self._client, self._id = outlet, client, request_id
         self._spoke = False
+        self._write_now: Callable[[bytes], bool] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._keeping_alive: asyncio.Task[None] | None = None
 
@@ -55,15 +54,15 @@ class Delivery:
         if not self.begun:
             self.begun = True
             await self.outlet.begin(200, self.headers | STREAM_HEADERS)
+            self._write_now = self.outlet.write_now
         await self.outlet.write(data, last)
 
-    def flush_now(self) -> bool:
-        assert self.writer
-        if not (self.begun and self.outlet.write_now(b"".join(self.writer.out))):
-            return False
-        self._spoke = True
-        self.writer.out.clear()
-        return True
+    def flush_now(self, frames: list[bytes]) -> bool:
+        if self._write_now and self._write_now(b"".join(frames)):
+            self._spoke = True
+            frames.clear()
+            return True
+        return False
 
     async def send_whole(self, body: Json, status: int = 200) -> None:
         await self.send_bytes(encode(body), status)

@@ -75,11 +75,11 @@ class Relay:
             reply.feed(piece)
             if reader.finished:
                 return False
-            if not (frames and reply.tally.begun):
-                return True
             if attempt.first_token_ms is None:
+                if not (frames and reply.tally.begun):
+                    return True
                 attempt.first_token_ms = milliseconds_since(self._arrived)
-            return not to_keep and delivery.flush_now()
+            return not frames or (not to_keep and delivery.flush_now(frames))
 
         framed = response.headers.get("content-type") == bedrock.EVENT_STREAM
         take = bedrock.as_server_sent_events(passed_on) if framed else passed_on

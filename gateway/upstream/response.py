@@ -3,6 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 from typing import Self
 
@@ -15,8 +16,8 @@ from protocols.provider_errors import read_error_body
 MAX_REPLY_BYTES = 64 * 2**20
 MAX_STREAM_BYTES = 128 * 2**20  # an event takes some 300 bytes for each token
 MAX_ERROR_BYTES = 64_000
-MAX_HEAD_BYTES = 2**17
-BURST_BYTES = 2**16  # a larger read waits for its task's turn, so that one provider cannot hold the loop
+BATCH_BYTES = 2**16  # after so many, reading waits for the task's turn. Headers may not be longer.
+MAX_INFLATED_BATCH_BYTES = 16 * 2**20
 LINGER_SECONDS = 1
 REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 
@@ -26,19 +27,18 @@ Take = Callable[[bytes], bool]  # returns whether it is ready for more
 class Response(asyncio.Protocol):
     status = 0
     _ended = _reusable = _lingering = _paused = False
-    _size = 0  # of the body so far
-    _untaken = 0  # bytes that have come since its last piece was taken
+    _size = _batch = 0  # in bytes: of the finished batches, and of this one
+    _batch_has_body = False
     _failure: Failure | None = None
     _inflater: "zlib._Decompress | None" = None
-    _take: Take | None = None
 
     def __init__(self, connection: Connection, silence_seconds: float) -> None:
         self.headers: dict[str, str] = {}
         self._connection, self._loop = connection, asyncio.get_running_loop()
-        self._pieces: list[bytes] = []
-        self.on_body = self._pieces.append
+        self._pieces: list[bytes] = []  # those that came while nobody was taking
         self._parser = HttpResponseParser(self)
         self._waiter: asyncio.Future[bool] = self._loop.create_future()  # true if `_take` wants no more
+        self._take: Take = bool
         self._silence_seconds, self._heard = silence_seconds, monotonic()
         self._timer = self._loop.call_later(silence_seconds, self._check_silence)
         connection.transport.set_protocol(self)
@@ -72,11 +72,10 @@ class Response(asyncio.Protocol):
     async def pour(self, take: Take) -> bool:
         """Gives `take` the body as it arrives. True if `take` has asked for a pause, and false at the body's end."""
         while True:
-            while self._pieces:
-                if not take(self._next_piece()):
+            if self._pieces:
+                waiting, self._pieces = b"".join(self._pieces), []
+                if not take(waiting):
                     return True
-                if self._pieces:
-                    await asyncio.sleep(0)
             if self._failure:
                 raise self._failure
             if self._ended:
@@ -96,8 +95,7 @@ class Response(asyncio.Protocol):
             return
         transport = self._connection.transport
         transport.set_protocol(self._connection)
-        del self._parser  # it refers back to this
-        self._take = None
+        del self._parser, self._take  # they refer back to this
         if self._reusable and not (self._failure or transport.is_closing() or transport.get_write_buffer_size()):
             self._read_on()
             self._connection.put_back()
@@ -110,23 +108,10 @@ class Response(asyncio.Protocol):
             self._parser.feed_data(data)
         except (HttpParserError, HttpParserUpgrade):
             self._reusable = False
-            return self._fail(bad_reply("The provider's answer is not valid HTTP.", "stream_cut"))
-        self._untaken += len(data)
-        if not self._pieces:
-            if self._untaken > MAX_HEAD_BYTES:
-                self._fail(bad_reply("The provider's headers are too large."))
-        elif self._waiter.done():
-            if self._untaken > BURST_BYTES and not self._ended:
-                self._paused = True
-                self._connection.transport.pause_reading()
-        elif not self._take or self._inflater or self._untaken > BURST_BYTES:
-            self._waiter.set_result(False)
-        else:
-            try:
-                if not self._take(self._next_piece()):
-                    self._waiter.set_result(True)
-            except Exception as error:
-                self._waiter.set_exception(error)
+            self._fail(bad_reply("The provider's answer is not valid HTTP.", "stream_cut"))
+        self._batch += len(data)
+        if self._batch > BATCH_BYTES:
+            self._end_batch()
 
     def connection_lost(self, error: Exception | None) -> None:
         framed = "content-length" in self.headers or "chunked" in self.headers.get("transfer-encoding", "").lower()
@@ -151,13 +136,26 @@ class Response(asyncio.Protocol):
             self._inflater = zlib.decompressobj(wbits=47)
         self._wake()
 
+    def on_body(self, piece: bytes) -> None:
+        self._batch_has_body = True
+        if self._inflater:
+            piece = self._inflated(piece, self._inflater)
+        if self._waiter.done():
+            self._pieces.append(piece)
+            return
+        try:
+            if not self._take(piece):
+                self._waiter.set_result(True)
+        except Exception as error:
+            self._waiter.set_exception(error)
+
     def on_message_complete(self) -> None:
         if self.status:
             self._ended, self._reusable = True, self._parser.should_keep_alive()
             self._wake()
 
     async def _read(self, limit: int) -> bytes:
-        """Stops at the first piece that is past the limit."""
+        """Stops soon after the limit."""
         pieces: list[bytes] = []
 
         def take(piece: bytes) -> bool:
@@ -167,23 +165,26 @@ class Response(asyncio.Protocol):
         await self.pour(take)
         return b"".join(pieces)
 
-    def _next_piece(self) -> bytes:
-        piece = b"".join(self._pieces)
-        self._pieces.clear()
-        self._untaken = 0
-        if inflater := self._inflater:
-            try:
-                piece = inflater.decompress(piece, BURST_BYTES)
-            except zlib.error:
-                raise bad_reply("The provider's reply cannot be decompressed.") from None
-            if len(piece) == BURST_BYTES and not inflater.eof:
-                self._pieces.append(inflater.unconsumed_tail)
-            elif inflater.unused_data:
-                raise bad_reply("The provider's reply goes on after its compressed part.")
-        self._size += len(piece)
-        if self._size > MAX_STREAM_BYTES:
-            raise _too_long(MAX_STREAM_BYTES)
-        return piece
+    def _inflated(self, piece: bytes, inflater: "zlib._Decompress") -> bytes:
+        with suppress(zlib.error):
+            piece = inflater.decompress(piece, max(MAX_INFLATED_BATCH_BYTES - self._batch, 1))
+            self._batch += len(piece)
+            if not (self._failure or inflater.unconsumed_tail or inflater.unused_data):
+                return piece
+        self._fail(bad_reply("The provider's compressed reply is damaged, or unpacks to too much."))
+        return b""
+
+    def _end_batch(self) -> None:
+        self._size += self._batch
+        if not self._batch_has_body:
+            self._fail(bad_reply("The provider's headers are too large."))
+        elif self._size > MAX_STREAM_BYTES:
+            self._fail(_too_long(MAX_STREAM_BYTES))
+        elif not (self._ended or self._failure):
+            self._paused = True
+            self._connection.transport.pause_reading()
+            self._wake()
+        self._batch, self._batch_has_body = 0, False
 
     def _expect(self, take: Take) -> asyncio.Future[bool]:
         self._take, self._waiter, self._heard = take, self._loop.create_future(), monotonic()

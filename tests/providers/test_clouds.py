@@ -153,16 +153,11 @@ def test_bedrocks_stream_may_be_cut_at_any_byte(cuts):
     data, cuts = b"".join(map(aws_chunk, EVENTS)), sorted(cuts)
     pieces = filter(None, (data[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)))
 
-    async def read():
-        return next(pieces, b"")
-
-    async def events():
-        reader, parser, found = bedrock.as_server_sent_events(read), EventParser(), []
-        while chunk := await reader():
-            found += map(json.loads, parser.feed(chunk))
-        return found
-
-    assert asyncio.run(events()) == EVENTS
+    events = []
+    take = bedrock.as_server_sent_events(events.append)
+    for piece in pieces:
+        take(piece)
+    assert [json.loads(data) for data in EventParser().feed(b"".join(events))] == EVENTS
 
 
 def use_gemini(client, model, operation):
