@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import urlencode
 
 from django.db import transaction
 from msgspec import Struct
@@ -36,27 +37,37 @@ def list_models(provider: Provider) -> list[Listed]:
     """Raises Failure, with a message for the operator."""
     if not provider.defaults.lists_models:
         raise Failure(400, "models_not_listed", f"{provider} does not list its models. Name them yourself.")
-    data = asyncio.run(_fetch(provider))
     try:
-        body = decode(data)
-        entries = body if type(body) is list else body["data"] if "data" in body else body["models"]
-        return sorted({model.name: model for model in map(_listed, entries or ())}.values(), key=lambda m: m.name)
+        return sorted(asyncio.run(_fetch(provider)), key=lambda model: model.name)
     except MALFORMED:
         raise bad_reply("The provider's answer is not a list of models. Check the base URL.") from None
 
 
-async def _fetch(provider: Provider) -> bytes:
+async def _fetch(provider: Provider) -> Iterable[Listed]:
     # Where a provider speaks several formats, its list stands beside Chat Completions.
     route = min(routes_of(Deployment(provider=provider)), key=lambda route: route.format is not Format.CHAT)
     format, calls = route.format, Upstream()
     headers = PROTOCOLS[format].headers(route.api_key or "")
+    found: dict[str, Listed] = {}
+    path, cursor = PATHS.get(format, "/models"), ""
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
-            return await calls.get(route, PATHS.get(format, "/models"), headers)
+            while True:
+                body, known = decode(await calls.get(route, path + cursor, headers)), len(found)
+                entries = body if type(body) is list else body["data"] if "data" in body else body["models"]
+                found |= {model.name: model for model in map(_listed, entries or ())}
+                cursor = _next_page(body) if format in PATHS and type(body) is dict else ""
+                if not cursor or len(found) == known:  # a server may ignore the cursor that it gave
+                    return found.values()
     except TimeoutError:
         raise silent() from None
     finally:
         calls.close()
+
+
+def _next_page(body: Json) -> str:
+    cursor = {"after_id": body["last_id"]} if body.get("has_more") else present(pageToken=body.get("nextPageToken"))
+    return f"&{urlencode(cursor)}" if any(cursor.values()) else ""
 
 
 def _listed(entry: Json) -> Listed:

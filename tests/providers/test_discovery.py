@@ -34,6 +34,22 @@ def test_each_kind_of_list_is_read(provider, preset, path, body):
 
 
 @pytest.mark.parametrize(
+    ("preset", "first", "last", "cursor"),
+    [
+        ("anthropic", {"data": [{"id": "a"}], "has_more": True, "last_id": "a"}, {"data": [{"id": "b"}]}, "after_id=a"),
+        ("gemini", {"models": [{"name": "a"}], "nextPageToken": "x+y"}, {"models": [{"name": "b"}]}, "pageToken=x%2By"),
+    ],
+)
+def test_every_page_is_read_and_none_for_ever(provider, preset, first, last, cursor):
+    source = Provider(preset=preset, base_url=provider.url)
+    provider.script(as_json(first), as_json(last))
+    assert list_models(source) == [Listed("a"), Listed("b")]
+    assert provider.last.path.endswith(f"&{cursor}")
+    provider.script(as_json(first))
+    assert (list_models(source), len(provider.received)) == ([Listed("a")], 2)
+
+
+@pytest.mark.parametrize(
     "reply", [Raw([b"<html>"]), as_json({"data": [7]}), as_json({"data": [{"id": 7}]}), as_json(7)]
 )
 def test_what_is_not_a_list_is_reported(provider, reply):
