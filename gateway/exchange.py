@@ -18,6 +18,7 @@ from gateway.steps.relay import Relay
 from gateway.steps.retries import Committed
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
+from protocols.fit.rejections import encoded
 from protocols.losses import Losses
 from protocols.reply import Envelope
 from protocols.request import Request
@@ -93,7 +94,7 @@ class Exchange:
         route, fit = await self.order.work(failover.first)
         if not self._admitted:
             self._admitted = True
-            size = await self.order.work(lambda: Size.of(fit.request))
+            size = await self.order.work(lambda: Size.of(fit.request, encoded(fit)))
             await self.tab.open(size, failover.model, failover.fallbacks())
         return route, fit
 

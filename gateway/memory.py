@@ -3,10 +3,15 @@
 import ctypes
 import gc
 
-_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it, and only glibc needs it
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+_libc = ctypes.CDLL(None)
+_is_glibc = hasattr(_libc, "malloc_trim")  # only glibc takes these settings, and only glibc needs them
 
 
-def tune_collector() -> None:
+def tune() -> None:
+    if _is_glibc:  # or each large request would hand its memory back, and the next would fault it in again
+        _libc.mallopt(M_TRIM_THRESHOLD, 64 * 2**20)
+        _libc.mallopt(M_MMAP_THRESHOLD, 16 * 2**20)
     # What start-up made lives for good, and a long history is thousands of objects that all die with their request.
     gc.freeze()
     gc.set_threshold(20_000, 2, 20)  # a pass stops every stream, so all but the rare full one stay short
@@ -14,5 +19,5 @@ def tune_collector() -> None:
 
 def give_back() -> None:
     """Each thread's heap would otherwise stay as large as its largest batch or body ever was."""
-    if _malloc_trim:
-        _malloc_trim(0)
+    if _is_glibc:
+        _libc.malloc_trim(0)

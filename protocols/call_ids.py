@@ -13,6 +13,7 @@ MAX_PAYLOAD = 44
 _FIT_FOR_USE = re.compile(r"(?!cdr)[A-Za-z0-9_-]{20,40}")
 _PLAIN = re.compile(r"[A-Za-z0-9_-]*")
 _WRAPPED = re.compile(r"cdr([pbPBK])([0-9a-f]{4})[0-9a-f]{10}_([A-Za-z0-9_-]*)")
+has_more_kept = re.compile(f"(?=cdr[PBK]){_WRAPPED.pattern}").fullmatch
 NINE_ALPHANUMERICS = re.compile(r"[A-Za-z0-9]{9}")
 
 
@@ -25,10 +26,6 @@ def for_client(original: str, issuer: str, seen: set[str], keeps_state: bool) ->
     if len(payload) > MAX_PAYLOAD:
         mode, payload = "K", ""
     return f"cdr{mode.upper() if keeps_state else mode}{digest(issuer, 4)}{token_hex(5)}_{payload}"
-
-
-def has_more_kept(id: str) -> bool:
-    return id.startswith(("cdrP", "cdrB", "cdrK")) and bool(_WRAPPED.fullmatch(id))
 
 
 def unwrapped(id: str, issuer: str, kept_original: str | None) -> str | None:

@@ -16,7 +16,8 @@ def link(request: Request, field: str, complete: bool = True) -> None:
             kinds.add(type(part))
             if type(part) is Result:
                 if call := waiting.answer(part.call):
-                    request.odd_results |= part.failed
+                    request.results[id(call)] = part
+                    request.odd_results |= part.failed or message.role == "assistant"
                 elif call := waiting.answered.get(part.call.id or None):
                     request.odd_results = True
                 else:
@@ -28,6 +29,7 @@ def link(request: Request, field: str, complete: bool = True) -> None:
                 if message.role != "assistant":
                     raise invalid(f"{field}[{index}]", "holds a tool call, which only the model can make")
                 waiting.add(part, index)
+                request.calls.append(part)
                 request.untidy |= waited > 0
             elif (waited and waiting.places) or (type(part) is Text and (not part.text or part.text.isspace())):
                 request.untidy = True
@@ -80,32 +82,44 @@ class _Waiting:
         return calls[0] if calls else None
 
 
-def arranged(messages: list[Message]) -> list[Message]:
+def arranged(request: Request) -> list[Message]:
     """One assistant turn, then all of its results in the order of its calls, then the rest. Nothing empty."""
-    results: dict[int, Part] = {
-        id(part.call): part for message in messages for part in message.parts if type(part) is Result
-    }
     turns: list[Message] = []
     answers: list[Part] = []  # to the calls of the turn that the model is taking
     speaking = False
-    for message in messages:
-        if speaking and message.role != "assistant":
+    results, odd = request.results, request.untidy or request.odd_results
+    further = _further_results(request) if request.odd_results else None
+    for message in request.messages:
+        role, parts = message.role, message.parts
+        if speaking and role != "assistant":
             speaking = False
             if answers:
                 turns.append(Message("tool", answers, None, True))
                 answers = []
-        parts = []
-        for part in message.parts:
-            if type(part) is Call and id(part) in results:
-                answers.append(results[id(part)])
-            if type(part) is not Result and (type(part) is not Text or part.text):
-                parts.append(part)
+        if role == "tool" and not odd:
+            continue
+        if odd or role != "assistant":
+            parts = [part for part in parts if type(part) is not Result and (type(part) is not Text or part.text)]
+            message.changed |= len(parts) < len(message.parts)
+            message.parts = parts
+        for part in parts:
+            if result := results.get(id(part)):
+                answers.append(result)
+                if further:
+                    answers += further[id(part)]
         if speaking and parts:
             turns[-1].parts += parts
             turns[-1].source, turns[-1].changed = None, True
         elif parts:
-            role = "user" if message.role == "tool" else message.role
-            source = message.source if role == message.role else None
-            turns.append(Message(role, parts, source, message.changed or len(parts) < len(message.parts)))
+            turns.append(Message("user", parts, None, True) if role == "tool" else message)
             speaking = role == "assistant"
     return [*turns, Message("tool", answers, None, True)] if answers else turns
+
+
+def _further_results(request: Request) -> dict[int, list[Result]]:
+    further = defaultdict(list)
+    for message in request.messages:
+        for part in message.parts:
+            if type(part) is Result and request.results[id(part.call)] is not part:
+                further[id(part.call)].append(part)
+    return further

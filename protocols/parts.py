@@ -2,6 +2,7 @@
 
 `source` is the wire form that a value was read from. A writer of the same protocol starts from it, so that
 fields which Candor does not know survive. `cache` is a prompt-cache mark as the client wrote it.
+None of these is ever part of a cycle, so the garbage collector is spared them.
 """
 
 from typing import Literal
@@ -14,14 +15,14 @@ ToolKind = Literal["function", "freeform", "search", "hosted"]
 MediaKind = Literal["image", "file", "audio", "video"]
 
 
-class Text(Struct):
+class Text(Struct, gc=False):
     text: str = ""
     source: Json | None = None
     cache: Json | None = None
     refusal: bool = False
 
 
-class Media(Struct):
+class Media(Struct, gc=False):
     """Holds base64 `data` or a `url`."""
 
     field: str
@@ -51,7 +52,7 @@ class Media(Struct):
 _MEDIA_KINDS: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
 
 
-class Reasoning(Struct):
+class Reasoning(Struct, gc=False):
     """`token` is what the client holds; `state` is what the issuing provider wants back, in its own spelling."""
 
     text: str = ""
@@ -61,7 +62,7 @@ class Reasoning(Struct):
     issuer: str | None = None  # known only of state that Candor sealed; empty if the seal would not open
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     id: str
     name: str
     arguments: str = ""
@@ -73,7 +74,7 @@ class Call(Struct):
     original_id: str | None = None  # the provider's, where it had to be kept aside
 
 
-class ToolMention(Struct):
+class ToolMention(Struct, gc=False):
     """A tool that the conversation itself makes available, or takes away."""
 
     name: str
@@ -82,13 +83,13 @@ class ToolMention(Struct):
     removed: bool = False
 
 
-class Opaque(Struct):
+class Opaque(Struct, gc=False):
     """Something that only its own protocol can carry."""
 
     source: Json | None
 
 
-class Result(Struct):
+class Result(Struct, gc=False):
     """`call` holds only what the result says of its call, until the history is linked."""
 
     call: Call

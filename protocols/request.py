@@ -14,7 +14,7 @@ from protocols.wire import Json
 Role = Literal["instruction", "user", "assistant", "tool"]
 
 
-class Message(Struct):
+class Message(Struct, gc=False):
     role: Role
     parts: list[Part]
     source: Json | None = None
@@ -22,7 +22,7 @@ class Message(Struct):
     this_turn_only: bool = False
 
 
-class Tool(Struct):
+class Tool(Struct, gc=False):
     name: str
     field: str
     description: str | None = None
@@ -88,7 +88,9 @@ class Request(Struct):
     candidates: int = 1
     # What linking the history found, which spares a long one the steps that it does not need.
     kinds: set[type] = set()  # of its parts, also inside results
-    odd_results: bool = False  # one failed, or is not its call's first
+    calls: list[Call] = []
+    results: dict[int, Result] = {}  # each call's first, by the call's identity
+    odd_results: bool = False  # one failed, is not its call's first, or stands in the model's turn
     untidy: bool = False  # a strict provider would refuse the order of the history, or an empty block in it
     marked: list[Text | Media | Call | Result | Tool] = []  # whatever holds a cache mark, in order
     losses: Losses = field(default_factory=Losses)  # what the neutral form cannot hold; a native route keeps it all

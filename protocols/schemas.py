@@ -94,11 +94,11 @@ def as_parameters(schema: Json | None) -> tuple[Json, bool]:
         return {"type": "object", "properties": {}}, False
     if "$ref" in schema:
         schema = without(schema, "$ref") | _resolved(schema, schema)
-    unions = [name for name in _UNIONS if name in schema]
-    if not unions:
+    if schema.keys().isdisjoint(_UNIONS):
         return (
             schema if "type" in schema and "properties" in schema else {"type": "object", "properties": {}} | schema
         ), False
+    unions = [name for name in _UNIONS if name in schema]
     options: dict[str, list[Any]] = {}
     required = dict.fromkeys(_required(schema))
     for name in unions:

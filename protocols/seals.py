@@ -54,13 +54,7 @@ _decode = msgspec.json.Decoder(Contents).decode
 
 def kept_ids(request: Request) -> list[str]:
     """The calls that have more kept under their IDs than the client holds."""
-    return [
-        part.id
-        for message in request.messages
-        if message.role == "assistant"
-        for part in message.parts
-        if type(part) is Call and call_ids.has_more_kept(part.id)
-    ]
+    return [call.id for call in request.calls if call_ids.has_more_kept(call.id)]
 
 
 def unseal(request: Request, seals: Seals, kept: Mapping[str, str | None]) -> None:

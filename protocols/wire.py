@@ -18,6 +18,7 @@ _LONE_SURROGATE = re.compile(rb"\\ud(?:[89ab][0-9a-f]{2}(?!\\ud[c-f])|(?<!\\ud[8
 
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
+_skip_object = msgspec.json.Decoder(msgspec.defstruct("Skipped", [])).decode
 
 
 def decode(data: bytes) -> Any:
@@ -90,6 +91,14 @@ def as_object(text: str) -> Json | None:
     except ValueError:
         return None
     return value if type(value) is dict else None
+
+
+def is_object(text: str) -> bool:
+    try:
+        _skip_object(text)
+    except (ValueError, RecursionError):
+        return as_object(text) is not None
+    return True
 
 
 def present(**fields: Any) -> Json:

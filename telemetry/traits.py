@@ -1,18 +1,20 @@
 """What findings need to know of a request and its reply beyond their shapes. None of it can be read back as text."""
 
+from functools import lru_cache
 from hashlib import blake2s
+from itertools import pairwise
 from zlib import crc32
 
 from msgspec import Struct
 
-from protocols.parts import Call, Media, Part, Result, Text
-from protocols.request import Request
+from protocols.parts import Call, Media, Result, Text
+from protocols.request import Message, Request
 from protocols.shape import MAX_NAME
 from protocols.translation import Return
 from protocols.wire import as_object, decode, encode
 
 RECENT_MESSAGES = 12
-SAMPLE = 200
+SAMPLE = 100
 
 
 class Traits(Struct, omit_defaults=True):
@@ -36,21 +38,15 @@ def traits_of(request: Request, key: bytes, tenant_id: int) -> Traits:
     def digest(checksum: int) -> str:
         return blake2s(b"%d %d" % (tenant_id, checksum), digest_size=4, key=key).hexdigest()
 
-    traits, settings = Traits(), request.settings
-    system, history, position, pieces = _checksum([*request.system], 0), 0, 0, list[str]()
-    recent = len(request.messages) - RECENT_MESSAGES
-    for index, message in enumerate(request.messages):
-        if message.role == "instruction" and not position:
-            system = _checksum(message.parts, system)
-            continue
-        position += 1
-        _sample(message.parts, pieces)
-        if index >= recent or position.bit_count() == 1:
-            history = crc32("".join(pieces).encode(), history)
-            traits.history[position] = digest(history)
-            pieces.clear()
-    if system:
-        traits.system = digest(system)
+    traits, settings, messages = Traits(), request.settings, request.messages
+    first = next((i for i, message in enumerate(messages) if message.role != "instruction"), len(messages))
+    instructions = [*request.system, *[part for message in messages[:first] for part in message.parts]]
+    if system := "".join([part.text for part in instructions if type(part) is Text]):
+        traits.system = digest(crc32(system.encode()))
+    checksum = 0
+    for start, end in pairwise(_positions(len(messages) - first)):
+        checksum = crc32(_sample(messages[first + start : first + end]), checksum)
+        traits.history[end] = digest(checksum)
     if tools := request.tools:
         traits.tools = digest(crc32(encode([(tool.name, tool.description, tool.schema) for tool in tools])))
         traits.hosted_tools = any(tool.kind == "hosted" for tool in tools)
@@ -58,24 +54,25 @@ def traits_of(request: Request, key: bytes, tenant_id: int) -> Traits:
     return traits
 
 
-def _checksum(parts: list[Part], checksum: int) -> int:
-    for part in parts:
-        if type(part) is Text:
-            checksum = crc32(part.text.encode(), checksum)
-    return checksum
+@lru_cache(maxsize=1024)
+def _positions(length: int) -> list[int]:
+    recent = range(max(length - RECENT_MESSAGES + 1, 0), length + 1)
+    return sorted({0, *(2**power for power in range(length.bit_length())), *recent})
 
 
-def _sample(parts: list[Part], pieces: list[str]) -> None:
+def _sample(messages: list[Message]) -> bytes:
     """A long text is known by its length and its end, which an edit nearly always changes."""
-    for part in parts:
-        if type(part) is Text:
-            pieces.append(part.text if len(part.text) <= SAMPLE else f"{len(part.text)}{part.text[-SAMPLE:]}")
-        elif type(part) is Call:
-            pieces += part.id, part.name, part.arguments[-SAMPLE:]
-        elif type(part) is Result:
-            _sample(part.parts, pieces)
-        elif type(part) is Media:
-            pieces.append((part.data or part.url or "")[-SAMPLE:])
+    pieces: list[object] = []
+    for message in messages:
+        for outer in message.parts:
+            for part in outer.parts if type(outer) is Result else (outer,):
+                if type(part) is Text:
+                    pieces += len(part.text), part.text[-SAMPLE:]
+                elif type(part) is Call:
+                    pieces += part.id, part.name, part.arguments[-SAMPLE:]
+                elif type(part) is Media:
+                    pieces.append((part.data or part.url or "")[-SAMPLE:])
+    return encode(pieces)[1:-1] + b"," if pieces else b""  # the same bytes wherever the history is divided
 
 
 def note_reply(traits: Traits, reply: Return, wants_json: bool) -> None:

@@ -61,7 +61,7 @@ def requests(route, payload):
         unseal(request, SEALS, dict.fromkeys(kept_ids(request)))
         encode([shape_of(request), traits_of(request, b"key", 1)])
         fit = _fitted(request, client, provider, bool(route & 16))
-        encode([written(fit), fit.losses.header(), Size.of(fit.request).likely_tokens])
+        encode([fit.losses.header(), Size.of(fit.request, encode(written(fit))).likely_tokens])
         without_quotations("The provider says no.", fit.request)
     except Failure as failure:
         assert 400 <= failure.status < 500

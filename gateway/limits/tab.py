@@ -35,9 +35,9 @@ class Size(NamedTuple):
     service_tier: str = ""
 
     @classmethod
-    def of(cls, request: Request) -> "Size":
+    def of(cls, request: Request, body: bytes) -> "Size":
         tier = service_tier(*map(request.body.get, ("speed", "service_tier", "serviceTier")))
-        return cls(estimate.input_tokens(request), request.settings.max_tokens, max(request.candidates, 1), tier)
+        return cls(estimate.body_tokens(request, body), request.settings.max_tokens, max(request.candidates, 1), tier)
 
     @property
     def likely_tokens(self) -> int:

@@ -116,7 +116,7 @@ class Bench(Process):
     async def run(self, body: Json, spoiled: bool = False) -> Turn:
         body = {"model": NAME, **body}
         # A failing call is repeated, and each may be billed.
-        dearest = MIN_ATTEMPTS * Size.of(translation.read(MESSAGES, body)).ceiling(self.route)
+        dearest = MIN_ATTEMPTS * Size.of(translation.read(MESSAGES, body), encode(body)).ceiling(self.route)
         if self._purse.spent + dearest > self._purse.cap:
             raise OverCap
         self.upstream.spoiling, outlet = spoiled, Collector()

@@ -55,7 +55,7 @@ async def _started() -> Process:
         await query(insist_on_being_alone)
     process = Process()
     await process.start()
-    memory.tune_collector()
+    memory.tune()
     return process
 
 

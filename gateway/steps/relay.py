@@ -8,10 +8,10 @@ from gateway.steps.order import Order
 from gateway.upstream import Response, Upstream
 from protocols.failure import Failure
 from protocols.fit.fitting import Fitting
-from protocols.fit.rejections import written
+from protocols.fit.rejections import encoded
 from protocols.reply import Envelope, Reply, Sink
 from protocols.translation import Return
-from protocols.wire import Json, encode
+from protocols.wire import Json
 from routing import kept
 from routing.catalog import Route
 
@@ -45,7 +45,8 @@ class Relay:
         reply = self.reply = Return(fit, order.seals, sink)
         path = provider.path(fit.target.model, "stream" if order.stream else "generate")
         headers = provider.headers(self.route.api_key or "") | fit.headers
-        with await calls.send(self.route, path, headers, await order.work(lambda: encode(written(fit)))) as response:
+        with await calls.send(self.route, path, headers, await order.work(lambda: encoded(fit))) as response:
+            fit.body = b""  # a stream may last for minutes
             self.attempt.status, self.attempt.upstream_request_id = response.status, response.request_id
             await response.raise_for_status()
             if order.stream and not response.headers.get("content-type", "").startswith("application/json"):

@@ -44,13 +44,14 @@ def _lift_out_of_results(fit: Fitting) -> None:
 def _add_marks(fit: Fitting) -> None:
     """A cache write costs more than plain input, so it pays only in a conversation that goes on."""
     request = fit.request
-    answers = [i for i, message in enumerate(request.messages) if message.role == "assistant"]
-    if not answers:
+    backwards = range(len(request.messages) - 1, -1, -1)
+    last_answer = next((i for i in backwards if request.messages[i].role == "assistant"), None)
+    if last_answer is None:
         return
     for holder in request.system[-1:] or request.tools[-1:]:
         holder.cache = MARK
     # Where the previous request ended, to read its cache; and where this one ends, to write it.
-    for message in (*request.messages[: answers[-1]][-1:], request.messages[-1]):
+    for message in (*request.messages[:last_answer][-1:], request.messages[-1]):
         _mark_end(message)
 
 

@@ -36,6 +36,7 @@ class Fitting:
     call_ids: set[str] = field(default_factory=set)  # those that the client already holds
     sent_state: bool = False
     headers: dict[str, str] = field(default_factory=dict)  # those of the client that travel
+    body: bytes = b""  # once it has been written, and until it is sent
 
     def lose(self, feature: str, effect: Effect, reason: str, severity: Severity = "minor") -> None:
         self.losses.add(self.client.spelling.get(feature, feature), effect, reason, severity)

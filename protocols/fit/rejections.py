@@ -2,7 +2,7 @@
 
 from protocols.fit.fitting import Fitting
 from protocols.fit.thinking import UNSET
-from protocols.wire import Json, without
+from protocols.wire import Json, encode, without
 
 REASON = "the provider does not take this field"
 
@@ -26,6 +26,11 @@ def written(fit: Fitting) -> Json:
     """The body that the provider gets."""
     body, rejected = fit.provider.write_request(fit.request, fit.target), fit.can.rejected_fields
     return _without_fields(body, rejected) if rejected else body
+
+
+def encoded(fit: Fitting) -> bytes:
+    fit.body = fit.body or encode(written(fit))
+    return fit.body
 
 
 def _without_fields(body: Json, rejected: tuple[str, ...]) -> Json:

@@ -76,25 +76,23 @@ def cover_missing_reasoning(fit: Fitting) -> None:
 
 
 def fit_call_ids(fit: Fitting) -> None:
-    if Call not in fit.request.kinds:
+    if not fit.request.calls:
         return
     legal = call_ids.NINE_ALPHANUMERICS if fit.can.call_ids == "nine_alphanumerics" else fit.provider.call_id
     repeats: Counter[str] = Counter()
     renamed: set[int] = set()
-    for message in fit.request.messages:
+    for call in fit.request.calls:
+        given = call.id
+        if given.startswith("cdr") or given in fit.call_ids or not legal.fullmatch(given):
+            call.id = _provider_id(call, repeats[given], legal, fit)
+            repeats[given] += 1
+            if call.id != given:
+                renamed.add(id(call))
+                fit.request.untidy |= not call.id  # with no ID, only the order links a result
+        fit.call_ids.add(given)
+    for message in fit.request.messages if renamed and fit.native else ():
         for part in message.parts:
-            if type(part) is Call:
-                given = part.id
-                if given.startswith("cdr") or given in fit.call_ids or not legal.fullmatch(given):
-                    part.id = _provider_id(part, repeats[given], legal, fit)
-                    repeats[given] += 1
-                fit.call_ids.add(given)
-                if part.id != given:
-                    renamed.add(id(part))
-                    fit.request.untidy |= not part.id  # with no ID, only the order links a result
-                    message.changed = True
-            elif renamed and type(part) is Result and id(part.call) in renamed:
-                message.changed = True
+            message.changed |= id(part.call if type(part) is Result else part) in renamed
 
 
 def _provider_id(call: Call, repeat: int, legal: re.Pattern[str], fit: Fitting) -> str:

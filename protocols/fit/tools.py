@@ -9,7 +9,7 @@ from protocols.fit.strictness import fit_tool_schemas
 from protocols.parts import Call, Part, Result, Text, ToolMention
 from protocols.request import Choice, Tool
 from protocols.validation import Schema
-from protocols.wire import Json, as_object, as_text
+from protocols.wire import Json, as_text, is_object
 
 DEFAULT_NAMESPACE = "functions"
 FREEFORM: Json = {
@@ -41,7 +41,7 @@ def fit_tools(fit: Fitting) -> None:
     if fit.native:
         fit.losses.extend(loss for loss in request.losses if loss.field.startswith("tools"))
     request.tools = _chosen(fit, _available(fit))
-    names = {key_of(tool): _make_plain(tool, fit) for tool in request.tools if tool.kind != "hosted"}
+    names = {(key := key_of(tool)): _make_plain(tool, key, fit) for tool in request.tools if tool.kind != "hosted"}
     fit_tool_schemas(fit)
     settings = request.settings
     if not request.tools:
@@ -76,8 +76,10 @@ def _pass_as_they_are(fit: Fitting) -> bool:
 def _available(fit: Fitting) -> list[Tool]:
     """A deferred tool is sent once the conversation has found it."""
     tools = list({key_of(tool): tool for tool in fit.request.tools}.values())
+    if ToolMention not in fit.request.kinds and not any(tool.deferred for tool in tools):
+        return tools
     found: dict[tuple[str | None, str], bool] = {}
-    for message in fit.request.messages if ToolMention in fit.request.kinds else ():
+    for message in fit.request.messages:
         for part in message.parts:
             for inner in part.parts if type(part) is Result else (part,):
                 if type(inner) is ToolMention:
@@ -119,10 +121,10 @@ def _chosen(fit: Fitting, tools: list[Tool]) -> list[Tool]:
     return own
 
 
-def _make_plain(tool: Tool, fit: Fitting) -> str:
-    name = _legal_name(key_of(tool), fit)
+def _make_plain(tool: Tool, key: tuple[str | None, str], fit: Fitting) -> str:
+    name = _legal_name(key, fit)
     if name in fit.tool_names:
-        name = _hashed(name, key_of(tool))
+        name = _hashed(name, key)
     fit.tool_names[name] = tool.namespace, tool.name, tool.kind
     if tool.kind == "freeform":
         fit.losses.add(tool.field, "emulated", "the freeform tool is sent as a function of one string")
@@ -138,7 +140,7 @@ def _make_plain(tool: Tool, fit: Fitting) -> str:
 
 
 def _legal_name(key: tuple[str | None, str], fit: Fitting) -> str:
-    name = "__".join(filter(None, key))
+    name = "__".join(filter(None, key)) if key[0] else key[1]
     return name if fit.provider.tool_name.fullmatch(name) else _hashed(name, key)
 
 
@@ -149,28 +151,22 @@ def _hashed(name: str, key: tuple[str | None, str]) -> str:
 
 
 def _fit_history(names: dict[tuple[str | None, str], str], fit: Fitting) -> None:
-    mentions = ToolMention in fit.request.kinds
     needs_objects = fit.provider.arguments_as_object and not fit.client.arguments_as_object
-    for message in fit.request.messages:
+    for call in fit.request.calls:
+        name = names.get((call.namespace, call.name)) or names.get(key_of(call)) or _legal_name(key_of(call), fit)
+        if name != call.name or call.kind != "function" or call.namespace:
+            _make_plain_call(call, name)
+        if needs_objects and not is_object(call.arguments):
+            fit.lose("arguments", "approximated", "arguments that are not a JSON object are sent as text inside one")
+            call.arguments = as_text({"unparsed_arguments": call.arguments})
+    for message in fit.request.messages if fit.native or ToolMention in fit.request.kinds else ():
         for part in message.parts:
-            if type(part) is Call:
-                name = (
-                    names.get((part.namespace, part.name)) or names.get(key_of(part)) or _legal_name(key_of(part), fit)
-                )
-                if name != part.name or part.kind != "function" or part.namespace:
-                    _make_plain_call(part, name)
-                    message.changed = True
-                if needs_objects and as_object(part.arguments) is None:
-                    fit.lose(
-                        "arguments", "approximated", "arguments that are not a JSON object are sent as text inside one"
-                    )
-                    part.arguments = as_text({"unparsed_arguments": part.arguments})
-            elif type(part) is Result and (
-                part.call.source is None or (mentions and ToolMention in map(type, part.parts))
-            ):
+            if type(part) is Call and part.source is None:
+                message.changed = True
+            elif type(part) is Result and (part.call.source is None or ToolMention in map(type, part.parts)):
                 part.parts = [_announced(inner, names) for inner in part.parts]
                 part.source, message.changed = None, True
-        if mentions and ToolMention in map(type, message.parts):
+        if ToolMention in map(type, message.parts):
             message.parts = [part for part in message.parts if type(part) is not ToolMention]
             message.changed = True
 

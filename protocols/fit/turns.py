@@ -1,6 +1,7 @@
 """The order of turns, and instructions in their scope."""
 
 from itertools import groupby
+from operator import attrgetter
 
 from protocols.failure import invalid
 from protocols.fit.fitting import Fitting
@@ -9,10 +10,14 @@ from protocols.history import arranged
 from protocols.parts import Call, Media, Reasoning, Text
 from protocols.request import Message
 
+_ROLE, _THIS_TURN_ONLY = attrgetter("role"), attrgetter("this_turn_only")
+
 
 def hoist_instructions(fit: Fitting) -> None:
     """Those before the first turn hold for the whole conversation. No later one is ever moved."""
     request = fit.request
+    if not request.system and not (request.messages and request.messages[0].role == "instruction"):
+        return
     first = next((i for i, message in enumerate(request.messages) if message.role != "instruction"), 0)
     parts = [*request.system, *(part for message in request.messages[:first] for part in message.parts)]
     request.system = [part for part in parts if type(part) is Text and part.text.strip()]
@@ -31,9 +36,9 @@ def arrange_turns(fit: Fitting) -> None:
     if not fit.native or (
         request.untidy and not (fit.provider.format is Format.RESPONSES and fit.can.media_in_results)
     ):
-        request.messages = arranged(request.messages)
-        for message in request.messages:
-            if message.role == "assistant" and (len(message.parts) > 1 or type(message.parts[0]) is Reasoning):
+        request.messages = arranged(request)
+        for message in request.messages if Reasoning in request.kinds or fit.client.format is Format.GEMINI else ():
+            if message.role == "assistant":
                 _tidy_answer(message, fit)
         if request.untidy or Reasoning in request.kinds:
             request.messages = [message for message in request.messages if _says_something(message, fit)]
@@ -44,6 +49,8 @@ def arrange_turns(fit: Fitting) -> None:
 
 
 def _in_scope(messages: list[Message]) -> list[Message]:
+    if not any(map(_THIS_TURN_ONLY, messages)):
+        return messages
     last_prompt = max((i for i, message in enumerate(messages) if message.role == "user"), default=0)
     return [message for i, message in enumerate(messages) if not message.this_turn_only or i > last_prompt]
 
@@ -90,6 +97,8 @@ def _fit_final_answer(fit: Fitting, is_prefill: bool) -> None:
 def fit_late_instructions(fit: Fitting) -> None:
     messages, allowed = fit.request.messages, fit.can.late_instructions
     if fit.native and allowed is not False and not (messages and messages[-1].changed):
+        return
+    if not fit.native and "instruction" not in map(_ROLE, messages):
         return
     begun = fit.provider.format in (Format.MESSAGES, Format.GEMINI)
     for i, message in enumerate(messages):

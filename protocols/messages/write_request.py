@@ -121,7 +121,9 @@ def _blocks(parts: list[Part], native: bool) -> list[Json]:
         elif native and part.source:
             blocks.append(_patched(part, part.source))
         elif isinstance(part, MARKABLE):
-            blocks.append(_block(part, native) | {"cache_control": part.cache} if part.cache else _block(part, native))
+            blocks.append(_block(part, native))
+            if part.cache:
+                blocks[-1]["cache_control"] = part.cache
     return blocks
 
 
@@ -132,15 +134,16 @@ def _patched(part: Part, source: Json) -> Json:
 
 
 def _block(part: Text | Media | Call | Result, native: bool) -> Json:
-    if isinstance(part, Text):
+    if type(part) is Text:
         return {"type": "text", "text": part.text}
-    if isinstance(part, Call):
-        return {"type": "tool_use", "id": part.id, "name": part.name, "input": Raw(part.arguments.encode())}
-    if isinstance(part, Result):
+    if type(part) is Call:
+        return {"type": "tool_use", "id": part.id, "name": part.name, "input": Raw(part.arguments)}
+    if type(part) is Result:
         block: Json = {"type": "tool_result", "tool_use_id": part.call.id}
         if content := _blocks(part.parts, native):
             block["content"] = content
         return block | {"is_error": True} if part.failed else block
+    assert type(part) is Media
     inline = {"type": "base64", "media_type": part.mime, "data": part.data}
     source = {"type": "url", "url": part.url} if part.url else inline
     title = part.name if part.kind == "file" else None

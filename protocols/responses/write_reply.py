@@ -1,5 +1,7 @@
 import math
 
+from msgspec import Raw
+
 from protocols import openai
 from protocols.failure import Failure, bad_reply
 from protocols.parts import Call, Opaque, Reasoning, ReplyPart, Text
@@ -55,7 +57,7 @@ class ResponsesWriter(StreamWriter):
 
     def start(self, source: Json | None) -> None:
         if not self._sequence:
-            response = unfinished_response(self.envelope, "in_progress", source)
+            response = Raw(encode(unfinished_response(self.envelope, "in_progress", source)))
             self._write("response.created", {"response": response})
             self._write("response.in_progress", {"response": response})
 
