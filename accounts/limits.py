@@ -30,7 +30,7 @@ class Budget(Struct, frozen=True):
         return self.start(self.start(at) + timedelta(days)) if days else None
 
 
-class Limits(Struct, frozen=True):
+class Limits(Struct, frozen=True, cache_hash=True):
     scope: Scope
     id: int
     requests_per_minute: int | None

@@ -1,9 +1,11 @@
 """The fields of one kind of wire object. Reading through them checks types and accounts for every field."""
 
 from collections.abc import Collection, Mapping
+from functools import reduce
+from operator import or_
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert, defstruct
 
 from protocols.failure import invalid
 from protocols.losses import Severity
@@ -54,9 +56,22 @@ class Fields:
             for name, rule in fields.items()
             if not isinstance(rule, Unread)
         }
+        # Most objects have the right types and nothing to account for, which msgspec can see at once.
+        usual = [
+            (name, reduce(or_, kinds)) if name in required else (name, reduce(or_, (*kinds, None)), None)
+            for name, kinds in self.types.items()
+        ]
+        self._usual = defstruct("Usual", usual, kw_only=True, forbid_unknown_fields=True, gc=False)
 
     def read(self, value: Any, path: str, request: Request) -> Json:
         """A null counts as absent."""
+        try:
+            convert(value, self._usual)
+        except ValidationError:
+            self._account_for(value, path, request)
+        return value  # type: ignore[no-any-return]
+
+    def _account_for(self, value: Any, path: str, request: Request) -> None:
         if type(value) is not dict:
             raise invalid(path, "must be an object")
         types = self.types
@@ -68,7 +83,6 @@ class Fields:
         for name in self.required:
             if value.get(name) is None:
                 raise invalid(f"{path}.{name}", "is required")
-        return value
 
 
 def account_for(rule: Unread, value: Any, path: str, request: Request) -> None:

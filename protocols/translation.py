@@ -1,6 +1,6 @@
 """One request's way to one model, and its reply's way back."""
 
-from copy import copy
+from msgspec.structs import replace
 
 from protocols import history
 from protocols.capabilities import Capabilities
@@ -52,7 +52,7 @@ def fitted(
     """Uses the request up: another model needs it read again."""
     native = client is provider
     target = Target(model, capabilities, native, request.settings)
-    request.settings = copy(request.settings)
+    request.settings = replace(request.settings)
     losses = Losses(() if native else request.losses)
     fit = Fitting(request, client, provider, issuer, target, capabilities, native, losses, judge)
     tools.fit_tools(fit)

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from hashlib import blake2s
+
+from msgspec import Struct
 
 from accounts.callers import Caller
 from protocols.failure import Failure
@@ -18,8 +19,7 @@ BREAKING_COST = 1000
 STORING = ("store", "thread", "resumption")
 
 
-@dataclass(slots=True)
-class Wishes:
+class Wishes(Struct):
     """What the planner needs to know of a request."""
 
     caller: Caller
@@ -30,8 +30,7 @@ class Wishes:
     fit: Callable[[Route], Fitting]
 
 
-@dataclass(slots=True)
-class Candidate:
+class Candidate(Struct):
     route: Route
     cooling: bool
     pinned: bool
@@ -56,7 +55,7 @@ class Plan:
         self._candidates = [
             Candidate(
                 route,
-                health.cooling(route.deployment.pk),
+                health.cooling(route.deployment.id),
                 route.issuer == wishes.pinned_to,
                 route.format is wishes.format,
                 _draw(route, wishes.conversation) if len(routes) > 1 else 0,
@@ -135,7 +134,7 @@ def _difference(one: Candidate, other: Candidate) -> int:
 
 def _draw(route: Route, conversation: str) -> float:
     """Weighted rendezvous hashing: every process sends a conversation to the same deployment, and stores nothing."""
-    number = int.from_bytes(blake2s(f"{conversation} {route.deployment.pk}".encode(), digest_size=6).digest())
+    number = int.from_bytes(blake2s(f"{conversation} {route.deployment.id}".encode(), digest_size=6).digest())
     return -math.log((number + 1) / 2**48) / route.deployment.weight
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from django.db import transaction
 from django.db.models import F
 
-from accounts.batches import RUN_SECONDS, delete_in_batches
+from accounts.batches import RUN_SECONDS, delete_in_batches, insert_new
 from telemetry.findings import findings_of
 from telemetry.findings.case import Case, cases_of
 from telemetry.models import Mark, MarkCount, RequestRecord
@@ -56,9 +56,7 @@ def _store(labels: dict[str, list[Label]]) -> int:
     found = {label for id in taken for label in labels[id]}
     known = set(Mark.objects.filter(record__in={record.pk for record, _, _ in found}).values_list("record", "name"))
     new = [(record, kind, name) for record, kind, name in found if (record.pk, name) not in known]
-    Mark.objects.bulk_create(
-        Mark(record_id=record.pk, tenant_id=record.tenant_id, kind=kind, name=name) for record, kind, name in new
-    )
+    insert_new(Mark, [{"record_id": r.pk, "tenant_id": r.tenant_id, "kind": kind, "name": n} for r, kind, n in new])
     counts = Counter(
         (start_of("hour", record.started_at), record.tenant_id, kind, name)
         for record, kind, name in new

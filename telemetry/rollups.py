@@ -1,8 +1,9 @@
 """The roll-up job. One transaction adds a batch of records and marks them, so each counts once, however late."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from django.db import connection, transaction
@@ -46,25 +47,26 @@ def _roll_batch() -> list[Row]:
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LOCK])
     records: list[Row] = list(_waiting().values_list(*COLUMNS, named=True)[:BATCH])
-    hours: dict[tuple[datetime, tuple[Any, ...]], Totals] = defaultdict(Totals)
+    alike = defaultdict(list)
     for record in records:
-        _count(record, hours[start_of("hour", record.started_at), record[: len(GROUP)]])
+        alike[record.started_at.timestamp() // 3600, record[: len(GROUP)]].append(record)
+    hours = {(start_of("hour", rows[0].started_at), group): _totals(rows) for (_, group), rows in alike.items()}
     for span in Rollup.Span:
         _add(span, hours)
     RequestRecord.objects.filter(pk__in=[record.id for record in records]).update(rolled_up=True)
     return records
 
 
-def _count(record: Row, totals: Totals) -> None:
-    totals.requests += 1
-    totals.errors += record.state == "failed"
-    totals.disconnects += record.state == "disconnected"
-    totals.unpriced += record.unpriced
-    totals.cost_usd += record.cost_usd or 0
-    for name in USAGE:
-        setattr(totals, name, getattr(totals, name) + getattr(record, name))
-    if record.state == "completed":
-        totals.durations[bucket_of(record.duration_ms)] += 1
+def _totals(records: list[Row]) -> Totals:
+    columns = dict(zip(COLUMNS, zip(*records, strict=True), strict=True))
+    return Totals(
+        len(records),
+        columns["state"].count("failed"),
+        columns["state"].count("disconnected"),
+        **{name: sum(columns[name]) for name in ("unpriced", *USAGE)},
+        cost_usd=sum(filter(None, columns["cost_usd"]), Decimal(0)),
+        durations=Counter([bucket_of(record.duration_ms) for record in records if record.state == "completed"]),
+    )
 
 
 def _add(span: str, hours: dict[tuple[datetime, tuple[Any, ...]], Totals]) -> None:

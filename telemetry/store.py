@@ -2,23 +2,27 @@
 
 import logging
 from datetime import UTC, datetime
+from operator import attrgetter
 
 from django.db import DataError, IntegrityError, connection, transaction
 
 from accounts.batches import insert_new
 from accounts.money import to_picodollars
+from protocols.usage import Usage
 from protocols.wire import Json, encode
 from telemetry.models import Capture
 from telemetry.models.records import USAGE, RequestRecord
 from telemetry.record import Record
 
 log = logging.getLogger(__name__)
+_counts = attrgetter(*USAGE)
 
 
 def store(records: list[Record]) -> None:
     captures = [Capture(record_id=record.id, sealed=record.bodies) for record in records if record.bodies]
     Capture.objects.bulk_create(captures, batch_size=20, ignore_conflicts=True)
-    rows = [_row(record) for record in records]
+    zoned = connection.features.supports_timezones
+    rows = [_row(record, zoned) for record in records]
     try:
         with transaction.atomic():
             insert_new(RequestRecord, rows)
@@ -30,14 +34,14 @@ def store(records: list[Record]) -> None:
                 log.error("The record of request %s cannot be stored: %s", row["id"], type(error).__name__)
 
 
-def _row(record: Record) -> Json:
+def _row(record: Record, zoned: bool) -> Json:
     details = record.details
     last = details.attempts[-1] if details.attempts else None
     used = [attempt.usage for attempt in details.attempts if attempt.usage]
     started = datetime.fromtimestamp(record.started, UTC)
     return {
         "id": record.id,
-        "started_at": started if connection.features.supports_timezones else str(started.replace(tzinfo=None)),
+        "started_at": started if zoned else str(started.replace(tzinfo=None)),
         "tenant_id": record.tenant_id,
         "key_id": record.key_id,
         "key_prefix": record.key_prefix,
@@ -55,7 +59,7 @@ def _row(record: Record) -> Json:
         "conversation": record.conversation,
         "duration_ms": record.duration_ms,
         "first_token_ms": last and last.first_token_ms,
-        **{name: sum([getattr(usage, name) for usage in used]) for name in USAGE},
+        **dict(zip(USAGE, map(sum, zip(*map(_counts, used or [Usage()]), strict=True)), strict=True)),
         "usage_estimated": any(usage.estimated for usage in used),
         "cost_usd": None if (usd := record.cost_usd) is None else to_picodollars(usd),
         "unpriced": record.unpriced,

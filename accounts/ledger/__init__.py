@@ -14,7 +14,7 @@ SPEND_LIFETIME_SECONDS = 86_400  # an idle budget's spend is forgotten, and read
 MAX_HOLDS_SEARCHED = 100
 
 
-class Hold(Struct, array_like=True):
+class Hold(Struct, array_like=True, gc=False):
     meter: str
     limit: int
     amount: int  # 0 releases
@@ -22,7 +22,7 @@ class Hold(Struct, array_like=True):
     budget: bool = False
 
 
-class Reading(Struct, array_like=True):
+class Reading(Struct, array_like=True, gc=False):
     """A meter, just before a request was weighed."""
 
     held: int

@@ -4,7 +4,6 @@ import asyncio
 import math
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -64,14 +63,13 @@ def _claims_on(limits: Limits, day: int) -> list[Claim]:
     return claims
 
 
-@dataclass(slots=True, eq=False)
-class Ticket:
+class Ticket(Struct, eq=False):
     """What one request holds of some limits."""
 
     id: str
     at: datetime  # decides the budget's period, as it does for the request's record
-    claims: list[Claim] = field(default_factory=list)
-    readings: list[Reading] = field(default_factory=list)
+    claims: list[Claim] = []
+    readings: list[Reading] = []
     ledger: Ledger | None = None
 
     def claim(self, limits: Limits, tokens: int, usd: Decimal) -> None:
@@ -85,8 +83,7 @@ class Ticket:
         return [pair for pair in zip(self.claims, self.readings, strict=True) if pair[1].wait]
 
 
-@dataclass(slots=True)
-class Account:
+class Account(Struct):
     """A budget that this process has lately used."""
 
     budget: Budget

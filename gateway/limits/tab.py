@@ -81,7 +81,7 @@ class Tab:
         await self._end_call()
         if self._budgeted and not route.tariff.known:
             raise _unpriced(503, "The deployment that was left")
-        self._routes[route.deployment.pk] = route
+        self._routes[route.deployment.id] = route
         if route.limits:
             attempts = len(self._record.details.attempts)
             ticket = self._new_ticket(f"{self._record.id}.{attempts}", route.limits, self._size.likely_tokens, FREE)

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from functools import partial
 
 from accounts.callers import Caller
@@ -32,20 +31,17 @@ _FORGOTTEN = re.compile(r"previous.response", re.IGNORECASE)
 _PLACE = re.compile(r"^input\[(\d+)\]")
 
 
-@dataclass(slots=True)
 class ResponsesOrder(Order):
-    unstored: dict[str, list[Json]] = field(default_factory=dict)  # histories that a connection remembers
-    asked: Json = field(default_factory=dict)  # the body as it came
-    history: list[Json] = field(default_factory=list)
-    input: list[Json] = field(default_factory=list)
+    unstored: dict[str, list[Json]] = {}  # histories that a connection remembers
+    asked: Json = {}  # the body as it came
+    history: list[Json] = []
+    input: list[Json] = []
     parent: Turn | None = None  # the stored turn that this one continues
     conversation: str | None = None
     stores: bool = False
     forgotten: bool = False  # by the provider that held the parent
     compacted: bool = False
-    issued: list[tuple[str, str]] = field(
-        default_factory=list
-    )  # its item IDs that are the tenant's, with their issuers
+    issued: list[tuple[str, str]] = []  # its item IDs that are the tenant's, with their issuers
 
     async def read(self, body: Json) -> Request:
         self.asked = body

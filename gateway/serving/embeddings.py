@@ -57,7 +57,7 @@ class Embedding(Exchange):
     def _routes(self, model: ServedModel, body: Json) -> list[Route]:
         """One for each deployment: the healthy first, then by priority and weight."""
         model.refuse_if_retired()
-        routes = {route.deployment.pk: route for route in model.routes_for(self.order.caller) if _path(route)}
+        routes = {route.deployment.id: route for route in model.routes_for(self.order.caller) if _path(route)}
         if not routes:
             raise Failure(400, "unsupported_feature", f"No provider of {model.name!r} gives embeddings.", "model")
         # An unknown field might choose another model, and without it the vectors might be wrong.
@@ -69,7 +69,7 @@ class Embedding(Exchange):
         cooling = self.process.health.cooling
         return sorted(
             allowing,
-            key=lambda r: (cooling(r.deployment.pk), r.deployment.priority, random.expovariate(r.deployment.weight)),
+            key=lambda r: (cooling(r.deployment.id), r.deployment.priority, random.expovariate(r.deployment.weight)),
         )
 
     async def _embed(self, request: Request, estimated: int, route: Route) -> None:

@@ -1,7 +1,8 @@
 """One request to a model endpoint: who makes it, in which protocol, and how to answer it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from accounts.callers import Caller
 from gateway.process import Process
@@ -30,8 +31,7 @@ def authenticate(process: Process, headers: Mapping[str, str], more: list[str] |
     raise Failure(401, "missing_api_key", "No API key was given. Send one as `Authorization: Bearer KEY`.")
 
 
-@dataclass(slots=True)
-class Visit:
+class Visit(Struct):
     process: Process
     http: Http
     client: Protocol

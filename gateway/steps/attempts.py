@@ -16,7 +16,7 @@ def milliseconds_since(arrived: float) -> float:
 
 def new_attempt(model: str, route: Route, arrived: float) -> Attempt:
     deployment, now = route.deployment, milliseconds_since(arrived)
-    return Attempt(model, route.provider.name, deployment.upstream_model, route.format, deployment.pk, now)
+    return Attempt(model, route.provider.name, deployment.upstream_model, route.format, deployment.id, now)
 
 
 def redact(failure: Failure, route: Route, request: Request, replied: Iterable[str] = ()) -> Error:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from hashlib import blake2s
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from accounts.callers import Caller
 from accounts.database import DatabaseUnavailable
@@ -17,7 +18,7 @@ from protocols.failure import Failure, invalid
 from protocols.fit.fitting import Fitting
 from protocols.fit.headers import BETAS, fit_headers, flags_of
 from protocols.losses import Policy
-from protocols.parts import Text
+from protocols.parts import Reasoning, Text
 from protocols.protocol import Protocol
 from protocols.registry import PROTOCOLS
 from protocols.request import Request
@@ -37,27 +38,29 @@ _STATE_REJECTED = re.compile(
 )
 
 
-@dataclass(slots=True)
-class Order:
+class Order(Struct):
     caller: Caller
     client: Protocol
     headers: Mapping[str, str]
-    body: Json = field(default_factory=dict)
+    body: Json = {}
     model: str = ""  # Gemini names these two in its path
     stream: bool = False
     counting: bool = False
     # What a provider has refused once, and so is left out when the request is sent again.
     state_rejected: bool = False
-    rejected_betas: set[str] = field(default_factory=set)
-    seals: Seals = field(init=False)
-    _kept: dict[str, str | None] = field(default_factory=dict)
+    rejected_betas: set[str] = set()
+    _kept: dict[str, str | None] = {}
     _unused: Request | None = None
     _crowded: bool = False
     _judge: Allowance = field(default_factory=Allowance)
 
+    @property
+    def seals(self) -> Seals:
+        return Seals(keyring(), self.caller.tenant_id)
+
     async def read(self, body: Json) -> Request:
         """The result is for looking at, until the first fitting uses it up."""
-        self.body, self.seals = body, Seals(keyring(), self.caller.tenant_id)
+        self.body = body
         self._crowded = has_more_values(body, crowded.VALUES)
         request = self._unused = await self.work(lambda: translation.read(self.client, body, self.counting))
         self.model, self.stream = self.model or request.model, (self.stream or request.stream) and not self.counting
@@ -66,7 +69,8 @@ class Order:
             self._kept = dict.fromkeys(ids)
             with suppress(DatabaseUnavailable):  # then each is a miss, which is declared
                 self._kept.update(await kept.recall(self.caller.tenant_id, ids))
-        await self.work(lambda: unseal(request, self.seals, self._kept))
+        if ids or Reasoning in request.kinds:
+            await self.work(lambda: unseal(request, self.seals, self._kept))
         return request
 
     async def work(self, step: Callable[[], T]) -> T:

@@ -31,7 +31,7 @@ class Retries:
 
     async def answered(self, route: Route, call: Awaitable[None]) -> bool:
         """False after a failure that another call might not have. Raises any other."""
-        testing = self._health.trying(route.deployment.pk)
+        testing = self._health.trying(route.deployment.id)
         try:
             await call
         except Committed as committed:
@@ -47,11 +47,11 @@ class Retries:
             self._failures.append((route, failure))
             return False
         else:
-            self._health.answered(route.deployment.pk)
+            self._health.answered(route.deployment.id)
             return True
         finally:
             if testing:
-                self._health.end_test(route.deployment.pk)
+                self._health.end_test(route.deployment.id)
 
     async def answered_again(self, call: Callable[[Route], Awaitable[None]]) -> bool:
         """Once each of a model's routes has failed: repeats some, after a pause, if there were only a few."""
@@ -72,7 +72,7 @@ class Retries:
         failures = [failure for _, failure in self._failures]
         if overflow := next((failure for failure in failures if failure.code == "context_length_exceeded"), None):
             return overflow
-        if len({route.deployment.pk for route, _ in self._failures}) == 1:
+        if len({route.deployment.id for route, _ in self._failures}) == 1:
             return failures[-1]
         waits = [failure.retry_after for failure in failures if failure.retry_after]
         message = f"Every deployment failed. The last said: {failures[-1].message}"
@@ -84,9 +84,9 @@ class Retries:
             return
         # The model's own slip says nothing of the deployment, and a caller can provoke one.
         if (failure.retryable or failure.code in BROKEN) and failure.code != "invalid_tool_arguments":
-            self._health.failed(route.deployment.pk, failure.retry_after)
+            self._health.failed(route.deployment.id, failure.retry_after)
         else:
-            self._health.answered(route.deployment.pk)
+            self._health.answered(route.deployment.id)
 
 
 def _worth_repeating(failure: Failure) -> bool:

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from protocols.capabilities import Capabilities
 from protocols.losses import Effect, Losses, Severity
@@ -8,19 +8,17 @@ from protocols.request import Message, Request, Target
 from protocols.validation import Judge, Schema
 
 
-@dataclass(slots=True)
-class Promises:
+class Promises(Struct):
     """What Candor itself must see to in the reply."""
 
-    arguments: dict[tuple[str | None, str], Schema] = field(default_factory=dict)  # by namespace and name
+    arguments: dict[tuple[str | None, str], Schema] = {}  # by namespace and name
     output: Schema | None = None
     call_among: tuple[str, ...] | None = None  # a call must come; empty means any tool
     one_call: bool = False
     stop: list[str] | None = None
 
 
-@dataclass(slots=True)
-class Fitting:
+class Fitting(Struct):
     request: Request
     client: Protocol
     provider: Protocol
@@ -32,10 +30,10 @@ class Fitting:
     judge: Judge
     promises: Promises = field(default_factory=Promises)
     # What the provider's name for a tool stands for: its namespace, name and kind.
-    tool_names: dict[str, tuple[str | None, str, ToolKind]] = field(default_factory=dict)
-    call_ids: set[str] = field(default_factory=set)  # those that the client already holds
+    tool_names: dict[str, tuple[str | None, str, ToolKind]] = {}
+    call_ids: set[str] = set()  # those that the client already holds
     sent_state: bool = False
-    headers: dict[str, str] = field(default_factory=dict)  # those of the client that travel
+    headers: dict[str, str] = {}  # those of the client that travel
     body: bytes = b""  # once it has been written, and until it is sent
 
     def lose(self, feature: str, effect: Effect, reason: str, severity: Severity = "minor") -> None:

@@ -97,23 +97,26 @@ class MessagesReader(ReplyReader):
     def _count(self, usage: Json | None) -> None:
         """Later counts replace earlier ones."""
         counts = self._usage = self._usage | present(**usage or {})
-        # The totals leave out what compaction used.
-        iterations = counts.get("iterations", ())
-        steps = [counts, *(step for step in iterations if step.get("type") == "compaction")]
-        fresh, read, written, output = (
-            sum(step.get(f"{name}_tokens") or 0 for step in steps)
-            for name in ("input", "cache_read_input", "cache_creation_input", "output")
-        )
-        thinking = counts.get("output_tokens_details", {}).get("thinking_tokens") or 0
-        used = self.usage = Usage(fresh + read + written, read, written, output, thinking)
-        lifetimes = [step.get("cache_creation") or {} for step in steps]
-        used.cache_write_1h_tokens = sum([writes.get("ephemeral_1h_input_tokens") or 0 for writes in lifetimes])
+        used = self.usage = Usage(service_tier=service_tier(counts.get("speed"), counts.get("service_tier")))
+        _add_tokens(used, counts)
+        used.reasoning_tokens = counts.get("output_tokens_details", {}).get("thinking_tokens") or 0
         used.web_searches = counts.get("server_tool_use", {}).get("web_search_requests") or 0
-        used.other_tool_calls = sum([step.get("type") == "advisor_message" for step in iterations])
-        used.service_tier = service_tier(counts.get("speed"), counts.get("service_tier"))
+        for step in counts.get("iterations", ()):
+            used.other_tool_calls += step.get("type") == "advisor_message"
+            if step.get("type") == "compaction":  # the totals leave out what it used
+                _add_tokens(used, step)
 
     def _end(self, stop: Json, source: Json) -> None:
         if stop.get("stop_reason") == "schema_enforcement_failed":
             raise violation("The provider could not keep the reply within its schema.")
         reason = REASONS.get(stop.get("stop_reason"), "unfinished")
         self.finish(reason, source | {"usage": self._usage}, stop.get("stop_sequence"))
+
+
+def _add_tokens(used: Usage, counts: Json) -> None:
+    read, written = counts.get("cache_read_input_tokens") or 0, counts.get("cache_creation_input_tokens") or 0
+    used.input_tokens += (counts.get("input_tokens") or 0) + read + written
+    used.cache_read_tokens += read
+    used.cache_write_tokens += written
+    used.cache_write_1h_tokens += (counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+    used.output_tokens += counts.get("output_tokens") or 0

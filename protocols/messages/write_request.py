@@ -127,6 +127,12 @@ def _blocks(parts: list[Part], native: bool) -> list[Json]:
     return blocks
 
 
+def _result_content(parts: list[Part], native: bool) -> str | list[Json]:
+    if len(parts) == 1 and type(only := parts[0]) is Text and not native:
+        return "" if only.text.isspace() else only.text
+    return _blocks(parts, native)
+
+
 def _patched(part: Part, source: Json) -> Json:
     if type(part) is Call:
         return source | {"id": part.id}
@@ -140,7 +146,7 @@ def _block(part: Text | Media | Call | Result, native: bool) -> Json:
         return {"type": "tool_use", "id": part.id, "name": part.name, "input": Raw(part.arguments)}
     if type(part) is Result:
         block: Json = {"type": "tool_result", "tool_use_id": part.call.id}
-        if content := _blocks(part.parts, native):
+        if content := _result_content(part.parts, native):
             block["content"] = content
         return block | {"is_error": True} if part.failed else block
     assert type(part) is Media

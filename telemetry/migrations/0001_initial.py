@@ -1,6 +1,7 @@
 import accounts.money
 import django.db.models.deletion
 import django.utils.timezone
+import telemetry.models.records
 from decimal import Decimal
 from django.db import migrations, models
 
@@ -55,7 +56,7 @@ class Migration(migrations.Migration):
                 ('unpriced', models.BooleanField(db_default=False)),
                 ('rolled_up', models.BooleanField(db_default=False)),
                 ('unreviewed', models.BooleanField(db_default=False)),
-                ('details', models.JSONField()),
+                ('details', telemetry.models.records.DetailsField()),
                 ('deployment', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='routing.deployment')),
                 ('key', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.apikey')),
                 ('tenant', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.tenant')),

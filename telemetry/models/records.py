@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db import models
+from msgspec.json import decode
 
 from accounts.models import ApiKey, Tenant
 from accounts.money import UsdField, plain
@@ -9,6 +10,11 @@ from routing.models import Deployment
 USAGE = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
 # A record outlives what it names, and may be written after that is gone.
 LOOSE: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "db_index": False, "null": True}
+
+
+class DetailsField(models.JSONField):
+    def from_db_value(self, value: str | None, expression: object, connection: object) -> Any:
+        return value and decode(value)  # the review reads most records, and the standard library is far slower
 
 
 class RequestRecord(models.Model):
@@ -41,7 +47,7 @@ class RequestRecord(models.Model):
     unpriced = models.BooleanField(db_default=False)  # some part of it has none
     rolled_up = models.BooleanField(db_default=False)
     unreviewed = models.BooleanField(db_default=False)  # its findings and losses are still to be marked
-    details = models.JSONField()
+    details = DetailsField()
 
     class Meta:
         verbose_name = "request"

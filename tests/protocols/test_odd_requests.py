@@ -111,7 +111,7 @@ def test_a_cache_mark_inside_a_result_moves_to_the_result():
     history = loop("chat")["messages"]
     history[-1]["content"] = [{"type": "text", "text": "rain", "cache_control": MARK}]
     [result] = turns(send("chat", "messages", messages=history))[-1]["content"]
-    assert (result["cache_control"], result["content"]) == (MARK, [{"type": "text", "text": "rain"}])
+    assert (result["cache_control"], result["content"]) == (MARK, "rain")
 
 
 def test_settings_that_the_provider_would_refuse_are_fitted():

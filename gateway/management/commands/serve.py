@@ -76,6 +76,7 @@ class Command(commands.Command):
                     log_config=None,
                     access_log=False,  # a Gemini key can be in the query
                     server_header=False,
+                    proxy_headers=False,  # only Django needs them, so gateway.asgi reads them for it
                     timeout_keep_alive=75,
                     ws_max_size=MAX_BODY_BYTES,
                     timeout_graceful_shutdown=options["drain"],
