@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import os
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import uvloop
 
@@ -12,9 +12,15 @@ from benchmarks import features, gateways, load, work
 from benchmarks.gateways import Gateway
 from benchmarks.tables import table
 
+COMPILING_SECONDS = 12  # a peer on Node costs twice as much until its compiler has warmed up
+
 
 async def side_by_side(all_gateways: list[Gateway], direct: Gateway, seconds: float, only: str) -> None:
     rows = []
+    for gateway in all_gateways:
+        for job in work.headline()[:2]:
+            with suppress(load.NotServed):
+                await load.repeat(load.sender(gateway, job), job.concurrency, COMPILING_SECONDS)
     for job in work.headline():
         if only.lower() not in job.name.lower():
             continue

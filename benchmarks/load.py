@@ -11,7 +11,7 @@ import aiohttp
 from benchmarks.gateways import Gateway
 from benchmarks.work import Work
 
-WARM_UP_SECONDS = 1
+WARM_UP_SECONDS = 2
 # Long enough for Candor to store the records, roll them up and review them, all of which counts as its cost.
 SETTLE_SECONDS = 11
 STORE_SECONDS = 0.7  # enough only to store them
@@ -59,6 +59,7 @@ async def cpu_ms(senders: dict[Gateway, Once], concurrency: int, seconds: float,
     """The gateways take turns of a second, so that a machine whose speed wanders treats them alike."""
     for once in senders.values():
         await repeat(once, concurrency, WARM_UP_SECONDS)
+    await asyncio.sleep(SETTLE_SECONDS if settle else STORE_SECONDS)
     counts, began = dict.fromkeys(senders, 0), time.monotonic()
     before = {gateway: gateway.cpu_seconds() for gateway in senders}
     for _ in range(math.ceil(seconds)):

@@ -12,7 +12,7 @@ from gateway.process import Process
 from gateway.steps.attempts import milliseconds_since
 from gateway.steps.delivery import Delivery, Outlet
 from gateway.steps.failover import Failover
-from gateway.steps.notes import note_end, note_request
+from gateway.steps.notes import encoded_shape, note_end, note_request
 from gateway.steps.order import Order
 from gateway.steps.relay import Relay
 from gateway.steps.retries import Committed
@@ -22,7 +22,7 @@ from protocols.fit.rejections import encoded
 from protocols.losses import Losses
 from protocols.reply import Envelope
 from protocols.request import Request
-from protocols.shape import MAX_PARTS, shape_of, shape_of_part
+from protocols.shape import MAX_PARTS, shape_of_part
 from protocols.wire import Json
 from routing.catalog import MAX_NAME_LENGTH, Route, ServedModel
 from telemetry import metrics
@@ -104,7 +104,7 @@ class Exchange:
     def plan(self, request: Request) -> Failover:
         record, wishes = self.record, self.order.wishes(request)
         record.requested_model, record.stream = self.order.model[:MAX_NAME_LENGTH], self.order.stream
-        record.conversation, record.details.shape_received = wishes.conversation, shape_of(request)
+        record.conversation, record.details.shape_received = wishes.conversation, encoded_shape(request)
         note_request(record, self.order, request)
         self._failover = Failover(self.order, wishes, self.process.snapshots.current.catalog, self.process.health)
         record.model = self._failover.model.name
@@ -173,7 +173,7 @@ class Exchange:
             details.routes = [reason for plan in self._failover.plans for reason in plan.reasons()]
         if relay and relay.reply:
             tally = relay.reply.tally
-            details.shape_sent = shape_of(relay.fit.request)
+            details.shape_sent = encoded_shape(relay.fit.request)
             details.reply = [shape_of_part(part) for part in tally.parts[:MAX_PARTS]]
             details.finish_reason = tally.end.reason if tally.end else None
             details.unknown_events = relay.reply.reader.unknown_events

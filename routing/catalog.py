@@ -31,6 +31,7 @@ class Route:
     issuer: str  # who made a piece of state, and so who may have it back
     tariff: Tariff
     limits: tuple[Limits, ...]
+    name: str  # the deployment's
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -67,6 +68,7 @@ def routes_of(deployment: Deployment) -> list[Route]:
             f"{provider.name}/{format}/{deployment.upstream_model}",
             tariff,
             limits,
+            str(deployment),
         )
         for format in deployment.formats
     ]

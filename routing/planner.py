@@ -66,7 +66,7 @@ class Plan:
     def __iter__(self) -> Iterator[tuple[Route, Fitting]]:
         left = self._candidates
         while left:
-            best = min(left, key=Candidate.rank)
+            best = min(left, key=Candidate.rank) if len(left) > 1 else left[0]
             if best.fit is None:
                 self._weigh(best)
                 left = [candidate for candidate in left if candidate.refusal is None]
@@ -78,8 +78,8 @@ class Plan:
     def _weigh(self, candidate: Candidate) -> None:
         route, wishes = candidate.route, self._wishes
         fit = candidate.fit = wishes.fit(route)
-        refused = [loss for loss in fit.losses if wishes.policy.refuses(loss)] + _forbidden(fit, route, wishes.caller)
-        candidate.refusal = max(refused, key=lambda loss: loss.severity != "minor", default=None)
+        if refused := [*filter(wishes.policy.refuses, fit.losses), *_forbidden(fit, route, wishes.caller)]:
+            candidate.refusal = max(refused, key=lambda loss: loss.severity != "minor")
         candidate.cost = sum([COST[loss.effect] if loss.severity == "minor" else BREAKING_COST for loss in fit.losses])
         # Its twins would lose the same, so they need no fitting to be ranked behind it.
         for other in self._candidates:
@@ -93,7 +93,7 @@ class Plan:
     def reasons(self) -> list[tuple[str, str, str]]:
         """For the record: each candidate's deployment and format, and why it won or lost."""
         winner = min((c for c in self._candidates if c.tried), key=Candidate.rank, default=None)
-        return [(str(c.route.deployment), c.route.format, self._why(c, winner)) for c in self._candidates]
+        return [(c.route.name, c.route.format, self._why(c, winner)) for c in self._candidates]
 
     def _why(self, candidate: Candidate, winner: Candidate | None) -> str:
         if candidate.refusal:

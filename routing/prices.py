@@ -1,6 +1,7 @@
 """What usage costs. Every amount is a decimal number of US dollars."""
 
 from decimal import Decimal
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -104,14 +105,13 @@ def billed_counts(usage: Usage) -> dict[str, int]:
 
 def cost_of(usage: Usage, rates: dict[str, Decimal], source: str) -> Cost:
     total, used, unpriced = Decimal(0), {}, []
-    for kind, count in billed_counts(usage).items():
-        if count:
-            name = kind
-            while name not in rates and name in WIDER:
-                name = WIDER[name]
-            if name in rates:
-                used[kind] = rates[name]
-                total += rates[name] * count
-            else:
-                unpriced.append(kind)
+    for kind, count in filter(itemgetter(1), billed_counts(usage).items()):
+        name = kind
+        while name not in rates and name in WIDER:
+            name = WIDER[name]
+        if name in rates:
+            used[kind] = rates[name]
+            total += rates[name] * count
+        else:
+            unpriced.append(kind)
     return Cost(plain(total.scaleb(-6)), source, used, unpriced)

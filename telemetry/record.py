@@ -5,15 +5,15 @@ import time
 from decimal import Decimal
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from protocols.losses import Loss
 from protocols.usage import Usage
-from protocols.wire import Json
 from routing.prices import Cost
 from telemetry.traits import Traits
 
 State = Literal["completed", "failed", "disconnected"]
+NO_SHAPE = Raw(b"null")
 
 
 def new_id() -> str:
@@ -63,8 +63,9 @@ class Details(Struct):
     finish_reason: str | None = None
     reply: list[list[object]] = []  # the shape of what the client was given
     unknown_events: int = 0
-    shape_received: Json | None = None
-    shape_sent: Json | None = None
+    # Encoded as soon as they are made, since they are most of a record and nothing reads them until it is stored.
+    shape_received: Raw = NO_SHAPE
+    shape_sent: Raw = NO_SHAPE
     traits: Traits = field(default_factory=Traits)
 
 

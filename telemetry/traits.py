@@ -35,8 +35,12 @@ class Traits(Struct, omit_defaults=True):
 def traits_of(request: Request, key: bytes, tenant_id: int) -> Traits:
     """A checksum is quick over a long prompt; the key keeps it from confirming a guess."""
 
+    keyed = blake2s(b"%d " % tenant_id, digest_size=4, key=key)
+
     def digest(checksum: int) -> str:
-        return blake2s(b"%d %d" % (tenant_id, checksum), digest_size=4, key=key).hexdigest()
+        hasher = keyed.copy()
+        hasher.update(b"%d" % checksum)
+        return hasher.hexdigest()
 
     traits, settings, messages = Traits(), request.settings, request.messages
     first = next((i for i, message in enumerate(messages) if message.role != "instruction"), len(messages))

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 MAX_HEAD_BYTES = 64 * 2**10
 HEAD_SECONDS = 10
@@ -19,6 +19,20 @@ def allow_many() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # macOS calls its limit infinite, and then refuses that
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+class _Joining:
+    """Stands in for a response's transport, for two writes."""
+
+    def __init__(self, cycle: RequestResponseCycle) -> None:
+        self._cycle, self._transport, self._first = cycle, cycle.transport, b""
+        self.close = cycle.transport.close
+
+    def write(self, data: bytes) -> None:
+        if self._first:
+            self._cycle.transport = self._transport
+            self._transport.writelines((self._first, data))
+        self._first = data
 
 
 class Connection(HttpToolsProtocol):
@@ -76,6 +90,11 @@ class Connection(HttpToolsProtocol):
             on_hang_up()
         else:
             self.flow.resume_reading()  # a large body pauses it, and a hang-up is seen only by reading
+
+    def join_next_writes(self) -> None:
+        """Headers then leave with the body's first piece, which saves a packet and the client a wake-up."""
+        if not self.pipeline and self.cycle.scope["method"] != "HEAD":
+            self.cycle.transport = _Joining(self.cycle)  # type: ignore[assignment]
 
     def write_chunk(self, data: bytes) -> bool:
         """More of a response that has no Content-Length, unless the client is behind."""

@@ -58,8 +58,11 @@ class Http(Outlet):
         return decode_body(data if encoding in ("identity", "") else _decompressed(data, encoding))
 
     async def begin(self, status: int, headers: Mapping[str, str]) -> None:
-        pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
-        await self._send({"type": "http.response.start", "status": status, "headers": pairs})
+        """A write must follow at once."""
+        if self._connection:
+            self._connection.join_next_writes()
+        pairs = zip(map(str.encode, headers), map(str.encode, headers.values()), strict=True)
+        await self._send({"type": "http.response.start", "status": status, "headers": list(pairs)})
 
     async def write(self, data: bytes, last: bool = False) -> None:
         if last:

@@ -11,7 +11,7 @@ from telemetry.redaction import without_keys, without_quotations
 
 
 def milliseconds_since(arrived: float) -> float:
-    return round((time.monotonic() - arrived) * 1000, 2)
+    return int((time.monotonic() - arrived) * 100_000) / 100
 
 
 def new_attempt(model: str, route: Route, arrived: float) -> Attempt:

@@ -3,7 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Self
 
@@ -17,7 +17,7 @@ MAX_REPLY_BYTES = 64 * 2**20
 MAX_STREAM_BYTES = 128 * 2**20  # an event takes some 300 bytes for each token
 MAX_ERROR_BYTES = 64_000
 BATCH_BYTES = 2**16  # after so many, reading waits for the task's turn. Headers may not be longer.
-MAX_INFLATED_BATCH_BYTES = 16 * 2**20
+MAX_INFLATED_BYTES = 16 * 2**20  # from one batch
 LINGER_SECONDS = 1
 REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 
@@ -35,7 +35,8 @@ class Response(asyncio.Protocol):
     def __init__(self, connection: Connection, silence_seconds: float) -> None:
         self.headers: dict[str, str] = {}
         self._connection, self._loop = connection, asyncio.get_running_loop()
-        self._pieces: list[bytes] = []  # those that came while nobody was taking
+        self._pieces: list[bytes] = []
+        self.on_body = self._pieces.append
         self._parser = HttpResponseParser(self)
         self._waiter: asyncio.Future[bool] = self._loop.create_future()  # true if `_take` wants no more
         self._take: Take = bool
@@ -71,9 +72,11 @@ class Response(asyncio.Protocol):
 
     async def pour(self, take: Take) -> bool:
         """Gives `take` the body as it arrives. True if `take` has asked for a pause, and false at the body's end."""
+        take = partial(self._inflate_for, take) if self._inflater else take
         while True:
             if self._pieces:
-                waiting, self._pieces = b"".join(self._pieces), []
+                waiting = b"".join(self._pieces)
+                self._pieces.clear()
                 if not take(waiting):
                     return True
             if self._failure:
@@ -109,6 +112,15 @@ class Response(asyncio.Protocol):
         except (HttpParserError, HttpParserUpgrade):
             self._reusable = False
             self._fail(bad_reply("The provider's answer is not valid HTTP.", "stream_cut"))
+        if pieces := self._pieces:
+            self._batch_has_body = True
+            if not self._waiter.done():
+                try:
+                    if not self._take(b"".join(pieces)):
+                        self._waiter.set_result(True)
+                except Exception as error:
+                    self._waiter.set_exception(error)
+                pieces.clear()
         self._batch += len(data)
         if self._batch > BATCH_BYTES:
             self._end_batch()
@@ -136,19 +148,6 @@ class Response(asyncio.Protocol):
             self._inflater = zlib.decompressobj(wbits=47)
         self._wake()
 
-    def on_body(self, piece: bytes) -> None:
-        self._batch_has_body = True
-        if self._inflater:
-            piece = self._inflated(piece, self._inflater)
-        if self._waiter.done():
-            self._pieces.append(piece)
-            return
-        try:
-            if not self._take(piece):
-                self._waiter.set_result(True)
-        except Exception as error:
-            self._waiter.set_exception(error)
-
     def on_message_complete(self) -> None:
         if self.status:
             self._ended, self._reusable = True, self._parser.should_keep_alive()
@@ -165,14 +164,16 @@ class Response(asyncio.Protocol):
         await self.pour(take)
         return b"".join(pieces)
 
-    def _inflated(self, piece: bytes, inflater: "zlib._Decompress") -> bytes:
-        with suppress(zlib.error):
-            piece = inflater.decompress(piece, max(MAX_INFLATED_BATCH_BYTES - self._batch, 1))
-            self._batch += len(piece)
-            if not (self._failure or inflater.unconsumed_tail or inflater.unused_data):
-                return piece
-        self._fail(bad_reply("The provider's compressed reply is damaged, or unpacks to too much."))
-        return b""
+    def _inflate_for(self, take: Take, packed: bytes) -> bool:
+        assert self._inflater
+        try:
+            piece = self._inflater.decompress(packed, MAX_INFLATED_BYTES)
+        except zlib.error:
+            raise bad_reply("The provider's compressed reply is damaged.") from None
+        self._size += len(piece)
+        if self._inflater.unconsumed_tail or self._inflater.unused_data or self._size > MAX_STREAM_BYTES:
+            raise bad_reply("The provider's compressed reply unpacks to too much, or has more after its end.")
+        return take(piece)
 
     def _end_batch(self) -> None:
         self._size += self._batch

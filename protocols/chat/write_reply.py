@@ -67,7 +67,8 @@ class ChatWriter(StreamWriter):
         choice = source["choices"][0]
         given = choice["delta"]
         if len(given) == 1 and not choice.get("finish_reason") and not source.get("usage"):
-            self.out.append(data_frame(source | self._own))
+            source |= self._own
+            self.out.append(data_frame(source))
             return
         names = ("reasoning_content", "reasoning") if self._field == "reasoning_content" else ()
         self._pass(source, {name: text for name in names if given.get(name)} or {self._field: text})

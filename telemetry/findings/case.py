@@ -11,11 +11,12 @@ from msgspec import convert
 from protocols.formats import Format
 from protocols.losses import Loss
 from protocols.registry import PROTOCOLS
-from protocols.wire import Json
+from protocols.wire import Json, without
 from telemetry.models import RequestRecord
 from telemetry.record import Details
 
 NEIGHBOURS = 8  # on each side
+SHAPES = ("shape_received", "shape_sent")
 
 
 class Piece(NamedTuple):
@@ -47,9 +48,9 @@ def _turn(message: list[Any]) -> Turn:
 class Case:
     def __init__(self, record: RequestRecord, conversation: "Conversation") -> None:
         self.record, self._conversation = record, conversation
-        details = self.details = convert(record.details, Details, str_keys=True)
+        details = self.details = convert(without(record.details, *SHAPES), Details, str_keys=True)
         self.traits = details.traits
-        self.received, self.sent = details.shape_received or {}, details.shape_sent or {}
+        self.received, self.sent = [record.details.get(name) or {} for name in SHAPES]
         self.asked: Json = self.received.get("settings", {})
         self.reply = [Piece(*part) for part in record.details["reply"]]
         self.calls = [piece for piece in self.reply if piece.kind == "call"]
