@@ -14,7 +14,8 @@ def matching(id: str) -> QuerySet[RequestRecord]:
     if not id or not id.isprintable():
         return RequestRecord.objects.none()
     own = _OWN_ID.fullmatch(id)
-    return RequestRecord.objects.filter(Q(pk=own[1] if own else id) | Q(upstream_request_id=id))
+    found = RequestRecord.objects.filter(Q(pk=own[1] if own else id) | Q(upstream_request_id=id))
+    return RequestRecord.objects.filter(pk__in=found.values("pk"))  # or a filter by tenant would choose the index
 
 
 def find(id: str, tenant_id: int | None = None) -> RequestRecord | None:

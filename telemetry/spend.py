@@ -38,7 +38,9 @@ def _spent(budgets: list[Budget], at: datetime) -> dict[Budget, Decimal]:
     scope, start, end = budgets[0].scope, budgets[0].start(at), budgets[0].end(at)
     whose = {f"{scope}__in": [budget.id for budget in budgets]}
     rolled = Rollup.objects.filter(span=Rollup.Span.DAY, start__gte=start, **whose)
-    waiting = RequestRecord.objects.filter(rolled_up=False, started_at__gte=start, **whose)
+    waiting = RequestRecord.objects.filter(rolled_up=False)
+    # Without this bound, SQLite reads every record that the key or tenant has.
+    waiting = waiting.filter(pk__gte=waiting.order_by("pk").values("pk")[:1], started_at__gte=start, **whose)
     if end:
         rolled, waiting = rolled.filter(start__lt=end), waiting.filter(started_at__lt=end)
     first, second = (rows.order_by().values_list(scope).annotate(usd=Sum("cost_usd")) for rows in (rolled, waiting))
