@@ -54,8 +54,8 @@ def test_replies_carry_the_rate_limit_headers_of_the_clients_protocol(call):
     assert [openai[f"x-ratelimit-{name}-requests"] for name in ("limit", "remaining", "reset")] == ["50", "49", "1m0s"]
     anthropic = call("headers", client="messages").headers
     assert anthropic["anthropic-ratelimit-requests-remaining"] == "48"
-    # The first request's 130, this one's 4,000 at most, and its short prompt
-    assert 4130 < 100_000 - int(anthropic["anthropic-ratelimit-tokens-remaining"]) < 4150
+    # The first request's 130, this one's 4,000 at most, and a quarter of its short body
+    assert 4130 < 100_000 - int(anthropic["anthropic-ratelimit-tokens-remaining"]) < 4170
     reset = datetime.fromisoformat(anthropic["anthropic-ratelimit-tokens-reset"])
     assert timedelta(0) < reset - datetime.now(UTC) <= timedelta(seconds=61)
     assert not [name for name in call("plain").headers if "ratelimit" in name]
