@@ -27,6 +27,7 @@ class Capabilities(Struct, frozen=True, forbid_unknown_fields=True):
     strict_tools: bool = True
     forced_choice: bool = True
     named_choice: bool = True  # a forced choice may name its tool
+    none_choice: bool = True  # it obeys a choice of no tool
     parallel_switch: bool = True
     output_schema: bool = True
     json_mode: bool = True

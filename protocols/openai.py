@@ -6,15 +6,16 @@ from typing import Any, get_args
 
 from protocols.capabilities import Effort
 from protocols.failure import Failure
-from protocols.fields import Fields, Unread, one_of
+from protocols.fields import DROPPED, Fields, Unread, account_for, one_of
 from protocols.parts import Media
-from protocols.request import Output, Request, Thinking
+from protocols.request import Choice, Output, Request, Thinking
 from protocols.usage import Usage
 from protocols.wire import Json, present
 
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 SERVICE_TIER = Unread(harmless=("auto", "default"))
 CHEAP_TIERS = (None, "auto", "default", "flex")
+CHOICES = {"auto": Choice("auto"), "none": Choice("none"), "required": Choice("required")}
 EFFORTS: dict[str, Effort] = {effort: effort for effort in get_args(Effort)}
 _SCHEMA = Fields("schema", type=str, name=str, description=str, schema=dict, strict=bool)
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -22,6 +23,17 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate
 
 def headers(key: str) -> dict[str, str]:
     return {"authorization": f"Bearer {key}"} if key else {}
+
+
+def guard_tier(body: Json, request: Request) -> None:
+    if body.get("service_tier") not in CHEAP_TIERS:
+        request.guarded.append("service_tier")
+
+
+def read_user(body: Json, request: Request) -> str | None:
+    if body.get("user") and body.get("safety_identifier"):
+        account_for(DROPPED, body["user"], "user", request)
+    return body.get("safety_identifier") or body.get("user")
 
 
 def read_thinking(effort: str | None, path: str, show: bool | None = None) -> Thinking:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from protocols.request import Request, Settings, Target
+from protocols.request import Request, Settings, Target, Tool
 from protocols.wire import Json
 
 
@@ -13,6 +13,13 @@ def settings_of(request: Request, target: Target, write: Callable[[Settings], Js
     if request.settings == target.asked:
         return dict(body)
     return _patched(body, write(target.asked), write(request.settings))
+
+
+def put_tools(body: Json, request: Request, target: Target, write: Callable[[Tool], Json]) -> None:
+    if target.tools_changed:
+        body.pop("tools", None)
+        if request.tools:
+            body["tools"] = [tool.source if tool.kind == "hosted" else write(tool) for tool in request.tools]
 
 
 def _patched(body: Json, before: Json, after: Json) -> Json:

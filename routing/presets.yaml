@@ -273,7 +273,7 @@ ollama:
   base_url: http://localhost:11434/v1
   access: bearer
   formats: *all_three
-  capabilities: {tool_forms: false, hosted_tools: false, forced_choice: false}
+  capabilities: {tool_forms: false, hosted_tools: false, forced_choice: false, none_choice: false}
   by_format:
     openai_chat_completions: {files: false, rejected_fields: [max_completion_tokens, logit_bias, "n"]}
     anthropic_messages: {files: false, parallel_switch: false, rejected_fields: [metadata]}

@@ -2,20 +2,17 @@
 
 import logging
 from datetime import UTC, datetime
-from operator import attrgetter
 
 from django.db import DataError, IntegrityError, connection, transaction
 
 from accounts.batches import insert_new
 from accounts.money import to_picodollars
-from protocols.usage import Usage
 from protocols.wire import Json, encode
 from telemetry.models import Capture
 from telemetry.models.records import USAGE, RequestRecord
 from telemetry.record import Record
 
 log = logging.getLogger(__name__)
-_counts = attrgetter(*USAGE)
 
 
 def store(records: list[Record]) -> None:
@@ -59,7 +56,7 @@ def _row(record: Record, zoned: bool) -> Json:
         "conversation": record.conversation,
         "duration_ms": record.duration_ms,
         "first_token_ms": last and last.first_token_ms,
-        **dict(zip(USAGE, map(sum, zip(*map(_counts, used or [Usage()]), strict=True)), strict=True)),
+        **{name: sum([getattr(usage, name) for usage in used]) for name in USAGE},
         "usage_estimated": any(usage.estimated for usage in used),
         "cost_usd": None if (usd := record.cost_usd) is None else to_picodollars(usd),
         "unpriced": record.unpriced,

@@ -71,6 +71,7 @@ class Tab:
             routes += [route for other in fallbacks for route in other.routes_for(self._caller)]
             usd = max(map(size.ceiling, routes), default=FREE)
         await self._admit(self._caller.limits, size.likely_tokens, usd)
+        self._delivery.outlet.admitted()
 
     async def open_free(self) -> None:
         """For what costs nothing, and so counts only as a request."""

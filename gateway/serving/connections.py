@@ -31,7 +31,7 @@ class _Joining:
     def write(self, data: bytes) -> None:
         if self._first:
             self._cycle.transport = self._transport
-            self._transport.writelines((self._first, data))
+            self._transport.write(self._first + data)
         self._first = data
 
 
@@ -97,8 +97,8 @@ class Connection(HttpToolsProtocol):
             self.cycle.transport = _Joining(self.cycle)  # type: ignore[assignment]
 
     def write_chunk(self, data: bytes) -> bool:
-        """More of a response that has no Content-Length, unless the client is behind."""
-        if self.flow.write_paused:
+        """More of a response that has no Content-Length, unless the client is behind or gone."""
+        if self.flow.write_paused or self.transport.is_closing():
             return False
         self.transport.write(b"%x\r\n%b\r\n" % (len(data), data))
         return True

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs
 import zstandard
 
 from gateway.serving.connections import Connection
+from gateway.serving.intake import Intake
 from gateway.steps.delivery import Outlet
 from protocols.failure import Failure, invalid
 from protocols.wire import Json, decode_body
@@ -37,6 +38,7 @@ class Http(Outlet):
         self.scope, self._receive, self._send = scope, receive, send
         self.headers = headers_of(scope)
         self.hung_up = False
+        self.intake = Intake()
         self._connection: Connection | None = scope.get(Connection.KEY)
         self.write_now = self._connection.write_chunk if self._connection else None
         self._watcher: asyncio.Task[None] | None = None
@@ -55,7 +57,12 @@ class Http(Outlet):
         else:
             self._watcher = asyncio.create_task(self._watch())
         encoding = self.headers.get("content-encoding", "identity").strip().lower()
-        return decode_body(data if encoding in ("identity", "") else _decompressed(data, encoding))
+        if encoding not in ("identity", ""):
+            self.intake.add(len(data := _decompressed(data, encoding)))
+        return decode_body(data)
+
+    def admitted(self) -> None:
+        self.intake.end()
 
     async def begin(self, status: int, headers: Mapping[str, str]) -> None:
         """A write must follow at once."""
@@ -97,6 +104,7 @@ class Http(Outlet):
                     raise _too_large()
                 if not message.get("more_body"):
                     return b"".join(pieces)
+                self.intake.add(len(pieces[-1]))
         except TimeoutError:
             raise Failure(408, "upload_stalled", "The request's body stopped arriving.", retryable=True) from None
 

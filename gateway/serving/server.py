@@ -51,11 +51,12 @@ class Server:
 
 
 async def _started() -> Process:
+    memory.tune_allocator()
     with suppress(DatabaseUnavailable):
         await query(insist_on_being_alone)
     process = Process()
     await process.start()
-    memory.tune()
+    memory.tune_collector()
     return process
 
 
@@ -81,3 +82,4 @@ async def _visit(process: Process, http: Http, endpoint: endpoints.Endpoint, arg
             raise
     finally:
         http.stop_watching()
+        http.intake.end()

@@ -39,7 +39,9 @@ class Visit(Struct):
 
     def caller(self) -> Caller:
         in_query = self.client.format is Format.GEMINI and b"key=" in self.http.scope["query_string"]
-        return authenticate(self.process, self.http.headers, self.http.query.get("key") if in_query else None)
+        caller = authenticate(self.process, self.http.headers, self.http.query.get("key") if in_query else None)
+        self.http.intake.key_id = caller.key_id
+        return caller
 
     async def answer(self, body: Json) -> None:
         await Delivery(self.http, self.client, self.id).send_whole(body)

@@ -24,6 +24,9 @@ class Outlet:
 
     write_now: Callable[[bytes], bool] | None = None  # writes more of a stream, unless that takes waiting
 
+    def admitted(self) -> None:
+        """From here on the request counts against its caller's limits."""
+
     async def begin(self, status: int, headers: Mapping[str, str]) -> None:
         pass
 

@@ -80,11 +80,13 @@ class Relay:
                 if not (frames and reply.tally.begun):
                     return True
                 attempt.first_token_ms = milliseconds_since(self._arrived)
-            return not frames or (not to_keep and delivery.flush_now(frames))
+            if to_keep:
+                return False
+            return delivery.flush_now(frames) if frames else True
 
         framed = response.headers.get("content-type") == bedrock.EVENT_STREAM
         take = bedrock.as_server_sent_events(passed_on) if framed else passed_on
-        while await response.pour(take):
+        while not await response.pour(take):
             if reader.finished:
                 if not reply.stopped:
                     response.expect_end()

@@ -45,7 +45,7 @@ class Upstream:
         connection = pool.take(origin) or await pool.connect(origin, deployment.connect_timeout)
         response = Response(connection, deployment.read_timeout)
         try:
-            connection.transport.writelines((head.encode(), body))
+            connection.transport.write(head.encode() + body)
             await response.begun()
         except BaseException:
             response.release()

@@ -6,7 +6,7 @@ import ssl
 import time
 from collections import defaultdict
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiohappyeyeballs import start_connection
 
@@ -33,16 +33,28 @@ class Connection(asyncio.Protocol):
     """Minds its socket between calls. During one, the response does."""
 
     transport: asyncio.Transport
+    wire: asyncio.Transport  # under any TLS, which if paused itself would drop what it holds when the peer closes
     idle_since = 0.0
 
     def __init__(self, idle: list["Connection"]) -> None:
         self._idle = idle
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.transport = self.wire = transport
+
+    async def secure(self, tls: ssl.SSLContext, host: str) -> None:
+        transport = await asyncio.get_running_loop().start_tls(self.wire, self, tls, server_hostname=host.rstrip("."))
+        if transport is None:
+            raise ConnectionResetError
         self.transport = transport
 
     def data_received(self, data: bytes) -> None:
         self.transport.abort()  # or the next call, perhaps another tenant's, would take this for its answer
+
+    @property
+    def clean(self) -> bool:
+        """It is open, and all that was written has left."""
+        return not (self.transport.is_closing() or self.wire.is_closing() or self.wire.get_write_buffer_size())
 
     def put_back(self) -> None:
         self.idle_since = time.monotonic()
@@ -54,12 +66,13 @@ class Pool:
 
     def __init__(self) -> None:
         self._idle: dict[Origin, list[Connection]] = defaultdict(list)
+        self._look_ups: dict[Origin, asyncio.Future[Any]] = {}
         self._sweep: asyncio.TimerHandle | None = None
 
     def take(self, origin: Origin) -> Connection | None:
         idle = self._idle[origin]
         while idle:
-            if not (connection := idle.pop()).transport.is_closing():
+            if (connection := idle.pop()).clean:
                 return connection
         return None
 
@@ -67,16 +80,17 @@ class Pool:
         """Its failures name no address: only operators may know where providers are."""
         loop, connection = asyncio.get_running_loop(), Connection(self._idle[origin])
         self._sweep = self._sweep or loop.call_later(IDLE_SECONDS, self._close_unused)
-        tls, name = (self._tls, origin.host.rstrip(".")) if origin.secure else (None, None)
         try:
             async with asyncio.timeout(seconds):
-                addresses = await loop.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
+                addresses = await asyncio.shield(self._look_ups.get(origin) or self._look_up(origin))
                 opened = await start_connection(addresses, happy_eyeballs_delay=NEXT_ADDRESS_SECONDS)
-                await loop.create_connection(lambda: connection, sock=opened, ssl=tls, server_hostname=name)
+                await loop.create_connection(lambda: connection, sock=opened)
+                if origin.secure:
+                    await connection.secure(self._tls, origin.host)
         except (OSError, UnicodeError) as error:
             reason = next(reason for kind, reason in UNREACHABLE.items() if isinstance(error, kind))
             raise bad_reply(f"The provider cannot be reached: {reason}.", "provider_unreachable") from None
-        if connection.transport.is_closing():
+        if not connection.clean:
             raise bad_reply(f"The provider cannot be reached: {UNREACHABLE[OSError]}.", "provider_unreachable")
         return connection
 
@@ -88,6 +102,13 @@ class Pool:
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         return ssl.create_default_context()
+
+    def _look_up(self, origin: Origin) -> asyncio.Future[Any]:
+        """Calls share one, because look-ups have few threads, and one name that hangs must not take them all."""
+        finding = asyncio.get_running_loop().getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
+        look_up = self._look_ups[origin] = asyncio.ensure_future(finding)
+        look_up.add_done_callback(lambda _: self._look_ups.pop(origin).cancelled() or look_up.exception())
+        return look_up
 
     def _close_unused(self) -> None:
         self._close_idle(IDLE_SECONDS)

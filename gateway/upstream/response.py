@@ -38,8 +38,12 @@ class Response(asyncio.Protocol):
         self._pieces: list[bytes] = []
         self.on_body = self._pieces.append
         self._parser = HttpResponseParser(self)
-        self._waiter: asyncio.Future[bool] = self._loop.create_future()  # true if `_take` wants no more
-        self._take: Take = bool
+        self._parser.set_dangerous_leniencies(  # as other clients do. The danger is to a server behind a proxy.
+            lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+        )
+        # Done whenever the caller has something to see to. Its result is true if `_take` wants a pause.
+        self._waiter: asyncio.Future[bool] = self._loop.create_future()
+        self._take: Take = _discard
         self._silence_seconds, self._heard = silence_seconds, monotonic()
         self._timer = self._loop.call_later(silence_seconds, self._check_silence)
         connection.transport.set_protocol(self)
@@ -71,35 +75,39 @@ class Response(asyncio.Protocol):
         return data
 
     async def pour(self, take: Take) -> bool:
-        """Gives `take` the body as it arrives. True if `take` has asked for a pause, and false at the body's end."""
+        """Gives `take` the body as it arrives. True once it has all of it, and false if it wants a pause first."""
         take = partial(self._inflate_for, take) if self._inflater else take
         while True:
             if self._pieces:
                 waiting = b"".join(self._pieces)
                 self._pieces.clear()
                 if not take(waiting):
-                    return True
+                    return False
             if self._failure:
                 raise self._failure
             if self._ended:
-                return False
-            if await self._expect(take):
                 return True
+            if await self._expect(take):
+                return False
 
     def expect_end(self) -> None:
         """A body ends a moment after its last event. Letting it do so saves the next call a new connection."""
         self._lingering = True
 
     def release(self) -> None:
-        self._timer.cancel()
         if self._lingering and not (self._ended or self._failure):
+            self._timer.cancel()
             self._timer = self._loop.call_later(LINGER_SECONDS, self._wake)
-            self._expect(bool).add_done_callback(self._stop_lingering)
-            return
+            self._expect(_discard).add_done_callback(lambda _: self._hand_back())
+        else:
+            self._hand_back()
+
+    def _hand_back(self) -> None:
+        self._timer.cancel()
         transport = self._connection.transport
         transport.set_protocol(self._connection)
         del self._parser, self._take  # they refer back to this
-        if self._reusable and not (self._failure or transport.is_closing() or transport.get_write_buffer_size()):
+        if self._reusable and not self._failure and self._connection.clean:
             self._read_on()
             self._connection.put_back()
         else:
@@ -183,7 +191,7 @@ class Response(asyncio.Protocol):
             self._fail(_too_long(MAX_STREAM_BYTES))
         elif not (self._ended or self._failure):
             self._paused = True
-            self._connection.transport.pause_reading()
+            self._connection.wire.pause_reading()
             self._wake()
         self._batch, self._batch_has_body = 0, False
 
@@ -195,11 +203,7 @@ class Response(asyncio.Protocol):
     def _read_on(self) -> None:
         if self._paused:
             self._paused = False
-            self._connection.transport.resume_reading()
-
-    def _stop_lingering(self, waiter: object) -> None:
-        self._lingering = False
-        self.release()
+            self._connection.wire.resume_reading()
 
     def _check_silence(self) -> None:
         """Time in which nobody waits for the provider does not count."""
@@ -218,6 +222,10 @@ class Response(asyncio.Protocol):
     def _wake(self) -> None:
         if not self._waiter.done():
             self._waiter.set_result(False)
+
+
+def _discard(piece: bytes) -> bool:
+    return True
 
 
 def silent() -> Failure:

@@ -11,7 +11,6 @@ from protocols.fields import (
     ROUTING,
     Fields,
     Unread,
-    account_for,
     at_least,
     kind_of,
     note_held_ids,
@@ -104,7 +103,6 @@ ROLES: dict[str, Role] = {
     "tool": "tool",
     "function": "user",
 }
-CHOICES = {"auto": Choice("auto"), "none": Choice("none"), "required": Choice("required")}
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 
 
@@ -117,8 +115,7 @@ def read_request(body: Json, counting: bool = False) -> Request:
     request.messages = [_message(item, f"messages[{i}]", request) for i, item in enumerate(body["messages"])]
     request.settings = _settings(body, request)
     request.candidates = at_least(1, body.get("n"), "n") or 1
-    if body.get("service_tier") not in openai.CHEAP_TIERS:
-        request.guarded.append("service_tier")
+    openai.guard_tier(body, request)
     if type(audio := body.get("audio")) is dict and type(audio.get("voice")) is dict:
         request.held.append("audio.voice")  # a custom voice
     return request
@@ -130,8 +127,6 @@ def _settings(body: Json, request: Request) -> Settings:
     if format := body.get("response_format"):
         kind, path = kind_of(format, "response_format"), "response_format"
         output = openai.read_output(kind, format.get("json_schema"), path, f"{path}.json_schema", request)
-    if body.get("user") and body.get("safety_identifier"):
-        account_for(DROPPED, body["user"], "user", request)
     return Settings(
         max_tokens=at_least(1, body.get(limit), limit),
         temperature=body.get("temperature"),
@@ -145,20 +140,20 @@ def _settings(body: Json, request: Request) -> Settings:
         verbosity=body.get("verbosity"),
         choice=_choice(body.get("tool_choice"), request),
         parallel=body.get("parallel_tool_calls"),
-        user=body.get("safety_identifier") or body.get("user"),
+        user=openai.read_user(body, request),
         cache_key=body.get("prompt_cache_key"),
     )
 
 
 def _choice(choice: Any, request: Request) -> Choice | None:
     if type(choice) is not dict:
-        return None if choice is None else one_of(choice, CHOICES, "tool_choice")
+        return None if choice is None else one_of(choice, openai.CHOICES, "tool_choice")
     if choice.get("type") != "allowed_tools":
         return Choice("required", (_chosen_name(choice, "tool_choice"),))
     path = "tool_choice.allowed_tools"
     allowed = ALLOWED.read(choice.get("allowed_tools"), path, request)
     names = tuple(_chosen_name(tool, f"{path}.tools[{i}]") for i, tool in enumerate(allowed["tools"]))
-    return Choice(one_of(allowed["mode"], CHOICES, f"{path}.mode").mode if names else "none", names)
+    return Choice(one_of(allowed["mode"], openai.CHOICES, f"{path}.mode").mode if names else "none", names)
 
 
 def _chosen_name(choice: Any, path: str) -> str:

@@ -4,7 +4,7 @@ from protocols import openai
 from protocols.chat.quirks import respell
 from protocols.chat.read_request import REASONING_FIELDS
 from protocols.parts import Call, Media, Opaque, Part, Reasoning, Result, Text, text_of
-from protocols.patching import settings_of
+from protocols.patching import put_tools, settings_of
 from protocols.request import Choice, Message, Request, Settings, Target, Tool
 from protocols.wire import Json, present, without
 
@@ -23,10 +23,7 @@ def write_request(request: Request, target: Target) -> Json:
     if target.native and limit != "max_tokens" and body.pop("max_tokens", None):
         body[limit] = request.settings.max_tokens
     body["model"] = target.model
-    if target.tools_changed:
-        body.pop("tools", None)
-        if request.tools:
-            body["tools"] = [_tool(tool) for tool in request.tools]
+    put_tools(body, request, target, _tool)
     messages = [{"role": "system", "content": _content([*request.system], False)}] if request.system else []
     for message in request.messages:
         if target.native and message.source and not message.changed:
@@ -70,9 +67,7 @@ def _choice(choice: Choice) -> Json | str:
     return {"type": "function", "function": {"name": choice.names[0]}} if choice.names else choice.mode
 
 
-def _tool(tool: Tool) -> Json | None:
-    if tool.kind == "hosted":
-        return tool.source
+def _tool(tool: Tool) -> Json:
     function = present(name=tool.name, description=tool.description, parameters=tool.schema, strict=tool.strict or None)
     return {"type": "function", "function": function}
 

@@ -90,9 +90,10 @@ def fit_call_ids(fit: Fitting) -> None:
                 renamed.add(id(call))
                 fit.request.untidy |= not call.id  # with no ID, only the order links a result
         fit.call_ids.add(given)
-    for message in fit.request.messages if renamed and fit.native else ():
-        for part in message.parts:
-            message.changed |= id(part.call if type(part) is Result else part) in renamed
+    if renamed and fit.native:
+        for message in fit.request.messages:
+            for part in message.parts:
+                message.changed |= id(part.call if type(part) is Result else part) in renamed
 
 
 def _provider_id(call: Call, repeat: int, legal: re.Pattern[str], fit: Fitting) -> str:

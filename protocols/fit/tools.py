@@ -61,7 +61,8 @@ def _pass_as_they_are(fit: Fitting) -> bool:
         for part in message.parts
     ):
         return False
-    if not can.named_choice and request.settings.choice and request.settings.choice.names:
+    choice = request.settings.choice
+    if choice and ((choice.names and not can.named_choice) or (choice.mode == "none" and not can.none_choice)):
         return False
     legal = fit.provider.tool_name.fullmatch
     return all(
@@ -108,6 +109,9 @@ def _chosen(fit: Fitting, tools: list[Tool]) -> list[Tool]:
             fit.lose("choice", "emulated", "only the allowed tools are sent")
         else:
             settings.choice = Choice("required", (named[0].name,))
+    if tools and choice and choice.mode == "none" and not fit.can.none_choice:
+        fit.lose("choice", "emulated", "no tools are sent")
+        return []
     if tools and not fit.can.tools:
         fit.losses.add("tools", "dropped", "the model cannot call tools", "breaking")
         return []
@@ -159,7 +163,9 @@ def _fit_history(names: dict[tuple[str | None, str], str], fit: Fitting) -> None
         if needs_objects and not is_object(call.arguments):
             fit.lose("arguments", "approximated", "arguments that are not a JSON object are sent as text inside one")
             call.arguments = as_text({"unparsed_arguments": call.arguments})
-    for message in fit.request.messages if fit.native or ToolMention in fit.request.kinds else ():
+    if not fit.native and ToolMention not in fit.request.kinds:
+        return
+    for message in fit.request.messages:
         for part in message.parts:
             if type(part) is Call and part.source is None:
                 message.changed = True

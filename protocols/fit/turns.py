@@ -37,9 +37,10 @@ def arrange_turns(fit: Fitting) -> None:
         request.untidy and not (fit.provider.format is Format.RESPONSES and fit.can.media_in_results)
     ):
         request.messages = arranged(request)
-        for message in request.messages if Reasoning in request.kinds or fit.client.format is Format.GEMINI else ():
-            if message.role == "assistant":
-                _tidy_answer(message, fit)
+        if Reasoning in request.kinds or fit.client.format is Format.GEMINI:
+            for message in request.messages:
+                if message.role == "assistant":
+                    _tidy_answer(message, fit)
         if request.untidy or Reasoning in request.kinds:
             request.messages = [message for message in request.messages if _says_something(message, fit)]
     if not request.messages and not (fit.provider.format is Format.RESPONSES and (request.system or fit.native)):

@@ -1,7 +1,7 @@
 from msgspec import Raw
 
 from protocols.parts import Call, Media, Part, Reasoning, Result, Text
-from protocols.patching import settings_of
+from protocols.patching import put_tools, settings_of
 from protocols.request import Message, Request, Settings, Target, Thinking, Tool
 from protocols.wire import Json, present, without
 
@@ -22,10 +22,7 @@ def count_request(body: Json, model: str) -> Json:
 def write_request(request: Request, target: Target) -> Json:
     body = settings_of(request, target, _settings)
     body["model"] = target.model
-    if target.tools_changed:
-        body.pop("tools", None)
-        if request.tools:
-            body["tools"] = [_tool(tool) for tool in request.tools]
+    put_tools(body, request, target, _tool)
     if not target.native and (system := _blocks([*request.system], False)):
         body["system"] = system
     if target.native and "thinking" not in body:
@@ -80,9 +77,7 @@ def _choice(settings: Settings) -> Json | None:
     return present(type="tool" if name else "any", name=name, disable_parallel_tool_use=serial)
 
 
-def _tool(tool: Tool) -> Json | None:
-    if tool.kind == "hosted":
-        return tool.source
+def _tool(tool: Tool) -> Json:
     strict = tool.strict or None
     return present(
         name=tool.name, description=tool.description, input_schema=tool.schema, strict=strict, cache_control=tool.cache

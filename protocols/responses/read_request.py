@@ -75,7 +75,6 @@ REASONING = Fields(
     experimental=DROPPED,
     mode=Unread(harmless=("standard",), guarded=True),
 )
-CHOICES = {"auto": Choice("auto"), "none": Choice("none"), "required": Choice("required")}
 
 
 def read_request(body: Json, counting: bool = False) -> Request:
@@ -97,15 +96,12 @@ def read_request(body: Json, counting: bool = False) -> Request:
     for name in strings(body.get("include") or [], "include"):
         if name != "reasoning.encrypted_content":
             account_for(BREAKING if name.endswith("logprobs") else DROPPED, name, "include", request)
-    if body.get("service_tier") not in openai.CHEAP_TIERS:
-        request.guarded.append("service_tier")
+    openai.guard_tier(body, request)
     return request
 
 
 def _settings(body: Json, request: Request) -> Settings:
     text = TEXT.read(body.get("text") or {}, "text", request)
-    if body.get("user") and body.get("safety_identifier"):
-        account_for(DROPPED, body["user"], "user", request)
     return Settings(
         max_tokens=at_least(1, body.get("max_output_tokens"), "max_output_tokens"),
         temperature=body.get("temperature"),
@@ -115,7 +111,7 @@ def _settings(body: Json, request: Request) -> Settings:
         verbosity=text.get("verbosity"),
         choice=_choice(body.get("tool_choice"), request),
         parallel=body.get("parallel_tool_calls"),
-        user=body.get("safety_identifier") or body.get("user"),
+        user=openai.read_user(body, request),
         cache_key=body.get("prompt_cache_key"),
     )
 
@@ -143,13 +139,13 @@ def _follow_updates(request: Request) -> None:
 
 def _choice(choice: Any, request: Request) -> Choice | None:
     if type(choice) is not dict:
-        return None if choice is None else one_of(choice, CHOICES, "tool_choice")
+        return None if choice is None else one_of(choice, openai.CHOICES, "tool_choice")
     if choice.get("type") != "allowed_tools":
         return Choice("required", (_chosen_name(choice, "tool_choice"),))
     if type(choice.get("tools")) is not list:
         raise invalid("tool_choice.tools", "must be an array")
     names = tuple(_chosen_name(tool, f"tool_choice.tools[{i}]") for i, tool in enumerate(choice["tools"]))
-    return Choice(one_of(choice.get("mode"), CHOICES, "tool_choice.mode").mode if names else "none", names)
+    return Choice(one_of(choice.get("mode"), openai.CHOICES, "tool_choice.mode").mode if names else "none", names)
 
 
 def _chosen_name(choice: Any, path: str) -> str:

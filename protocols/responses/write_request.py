@@ -2,7 +2,7 @@ from itertools import groupby
 
 from protocols import openai
 from protocols.parts import Call, Media, Opaque, Part, Reasoning, Result, Text, text_of
-from protocols.patching import settings_of
+from protocols.patching import put_tools, settings_of
 from protocols.request import Choice, Message, Request, Settings, Target, Tool
 from protocols.wire import Json, present, without
 
@@ -20,10 +20,7 @@ def count_request(body: Json, model: str) -> Json:
 def write_request(request: Request, target: Target) -> Json:
     body = settings_of(request, target, _settings)
     body["model"] = target.model
-    if target.tools_changed:
-        body.pop("tools", None)
-        if request.tools:
-            body["tools"] = [_tool(tool) for tool in request.tools]
+    put_tools(body, request, target, _tool)
     if not target.native:
         body |= present(instructions="\n\n".join([text.text for text in request.system]) or None, store=False)
         if target.capabilities.reasoning == "effort" or "reasoning" in body:
@@ -69,9 +66,7 @@ def _choice(choice: Choice) -> Json | str:
     return {"type": "function", "name": choice.names[0]} if choice.names else choice.mode
 
 
-def _tool(tool: Tool) -> Json | None:
-    if tool.kind == "hosted":
-        return tool.source
+def _tool(tool: Tool) -> Json:
     return present(
         type="function", name=tool.name, description=tool.description, parameters=tool.schema, strict=tool.strict
     )

@@ -1,11 +1,17 @@
 import gzip
 import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 import zstandard
 
-from tests.calls import KEY, PROTOCOLS, ask, error_code, request
+from tests.calls import KEY, OTHER_KEY, PROTOCOLS, ask, error_code, request
 from tests.protocols.harness import tools
+from tests.provider import Raw
+from tests.replies import REPLIES, Answer
+from tests.servers import eventually
 
 AUTH = {"x-api-key": KEY}
 
@@ -100,3 +106,33 @@ def test_a_lone_surrogate_reaches_the_provider_as_a_replacement(gateway, provide
     path, body = request("messages", text="cut \ud83d")
     assert gateway.http.post(path, content=json.dumps(body), headers=AUTH).status_code == 200
     assert provider.last.body["messages"][0]["content"] == "cut \ufffd"
+
+
+def test_one_keys_unfinished_uploads_are_bounded_and_hinder_no_other_key(gateway, provider):
+    head = f"POST /v1/messages HTTP/1.1\r\nx-api-key: {KEY}\r\ncontent-length: {32 * 2**20}\r\n\r\n".encode()
+
+    def large(key=KEY):
+        return ask(gateway, key=key, text="word " * 2_000_000)
+
+    with ExitStack() as stack:
+        for _ in range(4):
+            upload = stack.enter_context(socket.create_connection(("127.0.0.1", gateway.http.base_url.port)))
+            upload.sendall(head + b" " * 31 * 2**20)
+        assert eventually(lambda: (response := large()).status_code == 429 and response).headers["retry-after"] == "1"
+        assert (large(OTHER_KEY).status_code, ask(gateway).status_code) == (200, 200)
+    eventually(lambda: large().is_success)
+
+
+def test_admitted_requests_do_not_count_as_uploads(gateway, provider):
+    path, body = request("chat", text="a" * 30 * 2**20)
+    packed, headers = zstandard.compress(json.dumps(body).encode()), AUTH | {"content-encoding": "zstd"}
+
+    def all_together():
+        while len(provider.received) < 5:
+            yield 0.05
+        yield json.dumps(REPLIES["chat"](Answer("Fine."))[0]).encode()
+
+    provider.script(lambda received: Raw(all_together()))
+    with ThreadPoolExecutor(5) as pool:
+        sent = [pool.submit(gateway.http.post, path, content=packed, headers=headers) for _ in range(5)]
+        assert [each.result().status_code for each in sent] == [200] * 5

@@ -108,6 +108,8 @@ HELLOS = {
     "a length": [HELLO],
     "chunks with an extension and a trailer": [CHUNKED + b"2;a=b\r\nhe\r\n3\r\nllo\r\n0\r\nx-late: 1\r\n\r\n"],
     "the connection's end": [b"HTTP/1.0 200 OK\r\n\r\nhello", CLOSE],
+    "bare line feeds and a folded header": [b"HTTP/1.1 200 OK\nx-long: a\n b\ncontent-length: 5\n\nhello"],
+    "a space after a chunk's size": [CHUNKED + b"5 \r\nhello\r\n0\r\n\r\n"],
     "early hints": [b"HTTP/1.1 103 Early Hints\r\ncontent-encoding: gzip\r\n\r\n" + HELLO],
     "gzip, unasked": [OK + b"Content-Encoding: GZIP\r\n\r\n" + gzip.compress(b"hello"), CLOSE],
 }
@@ -187,7 +189,7 @@ async def test_a_connection_serves_the_next_call_until_it_has_been_idle_too_long
 async def test_a_stream_that_ends_just_after_its_last_event_keeps_its_connection():
     async with far([CHUNKED + b"4\r\nlast\r\n", 0.02, b"2\r\n\n\n\r\n", 0.02, b"0\r\n\r\n"], [HELLO]) as peer:
         with await peer.calls.send(peer.route, "/x", {}, b"") as response:
-            assert await response.pour(lambda piece: piece != b"last")
+            assert not await response.pour(lambda piece: piece != b"last")
             response.expect_end()
         await asyncio.sleep(0.5)
         assert (await peer.get(), peer.connections) == (b"hello", 1)
@@ -197,7 +199,7 @@ async def test_a_stream_that_ends_just_after_its_last_event_keeps_its_connection
 async def test_time_spent_waiting_for_the_client_is_not_the_providers_silence():
     async with far([HELLO[:-2], 0.9, b"lo"], read_timeout=0.5) as peer:
         with await peer.calls.send(peer.route, "/x", {}, b"") as response:
-            assert await response.pour(lambda piece: False)
+            assert not await response.pour(lambda piece: False)
             await asyncio.sleep(0.8)
             assert await response.read_all() == b"lo"
 
@@ -224,6 +226,28 @@ async def test_tls_is_verified_and_its_connection_kept(tls, certificate, monkeyp
         assert (len(await peer.get()), await peer.get(), peer.connections) == (3_000_000, b"hello", 1)
         await asyncio.sleep(0.2)
         assert ((await peer.failure()).code, peer.connections) == ("stream_cut", 2)
+
+
+@pytest.mark.parametrize("length", [b"content-length: 1000000\r\n", b""])
+@on_both_loops
+async def test_a_slow_reader_gets_all_of_a_tls_reply_whose_sender_has_closed(tls, certificate, monkeypatch, length):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    async with far([OK + length + b"\r\n" + b"a" * 10**6, CLOSE], tls=tls, address="https://localhost") as peer:
+        with await peer.calls.send(peer.route, "/x", {}, b"") as response:
+            pieces = []
+            while not await response.pour(pieces.append):  # noqa: ASYNC110
+                await asyncio.sleep(0.03)
+        assert sum(map(len, pieces)) == 10**6
+
+
+@on_both_loops
+async def test_calls_that_connect_together_share_one_look_up():
+    loop, names = asyncio.get_running_loop(), []
+    look_up = loop.getaddrinfo
+    async with far(*[[HELLO]] * 5, address="http://localhost") as peer:
+        loop.getaddrinfo = lambda name, *more, **options: names.append(name) or look_up(name, *more, **options)
+        assert await asyncio.gather(*(peer.get() for _ in range(5))) == [b"hello"] * 5
+        assert (peer.connections, names.count("localhost")) == (5, 1)
 
 
 @on_both_loops

@@ -46,6 +46,23 @@ def test_admission_is_one_round_trip_and_so_is_settling(shared, provider):
         assert (at_the_provider, trips()) == ([before + 1], before + 2)
 
 
+def test_a_cost_is_in_the_spool_before_redis_has_it(shared, provider):
+    """Otherwise a process that died in between would leave spend that no record explains."""
+    gateway, _, env = shared
+
+    def priced():
+        return any(b'"usd"' in path.read_bytes() for path in (gateway.home / "spool").glob("*/*"))
+
+    time.sleep(1)  # for earlier records to leave
+    assert not priced()
+    with Redis.from_url(env["REDIS_URL"]) as redis, ThreadPoolExecutor() as pool:
+        provider.script(lambda received: redis.client_pause(1500) and Answer("Fine."))
+        settling = pool.submit(call, gateway, "single")
+        eventually(priced)
+        assert not settling.done()
+        assert settling.result() == 200
+
+
 def test_a_cost_reaches_the_database_only_after_a_slow_redis_has_it(shared, provider):
     """Otherwise another process would raise the spend from the database, and the cost would then be added again."""
     gateway, _, env = shared

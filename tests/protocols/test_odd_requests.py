@@ -218,3 +218,16 @@ def test_reasoning_is_never_looked_up_by_an_id_that_the_caller_chose():
 def test_a_gemini_part_cannot_hide_a_second_content(part):
     with pytest.raises(Failure, match=r"contents\[0\].parts\[0\]"):
         send("gemini", "gemini", contents=[{"parts": [part]}])
+
+
+@pytest.mark.parametrize("provider", PROTOCOLS)
+def test_a_provider_that_ignores_a_choice_of_none_gets_no_tools(provider):
+    sent = send("chat", provider, can={"none_choice": False}, tool_choice="none", **tools("chat"))
+    assert "weather" not in sent.text
+    assert sent.losses == {"tool_choice": "emulated"}
+
+
+def test_a_native_history_that_is_put_in_order_keeps_a_calls_further_result():
+    *history, result = loop("chat")["messages"]
+    sent = send("chat", "chat", messages=[*history, HELLO, result, result | {"content": "and wind"}])
+    assert [message["content"] for message in sent.body["messages"][-3:]] == [result["content"], "and wind", "Hello"]

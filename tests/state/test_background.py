@@ -8,6 +8,7 @@ from tests import cluster as clusters
 from tests import servers
 from tests.calls import KEY, PROTOCOLS, configuration
 from tests.provider import Raw, error
+from tests.replies import REPLIES, Answer, sse
 from tests.sdks import openai_client
 
 
@@ -55,6 +56,14 @@ def test_a_background_stream_runs_and_cannot_be_resumed(client):
     assert client.responses.retrieve(last.response.id).output_text == "Fine."
     with pytest.raises(openai.BadRequestError, match="cannot be resumed"):
         client.responses.retrieve(last.response.id, stream=True, starting_after=1)
+
+
+def test_a_background_stream_goes_on_when_its_client_leaves(client, provider):
+    events = REPLIES["chat"](Answer("word" * 12))[1]
+    provider.script(Raw([step for event in events for step in (sse([event]), 0.03)]))
+    with client.responses.create(model="chat", input="Hi", background=True, stream=True) as stream:
+        id = next(stream).response.id
+    assert ended(client, id).output_text == "word" * 12
 
 
 def test_a_job_whose_worker_died_fails_and_is_never_run_again(postgres, provider, tmp_path):
