@@ -43,15 +43,30 @@ def _decode_counted(data: bytes) -> Any:
 
 
 def decode_body(data: bytes) -> Json:
+    body = parse_body(data)
+    if len(data) > 2 * MAX_DEPTH:
+        check_depth(body)
+    return body
+
+
+def parse_body(data: bytes) -> Json:
     try:
         body = _decode_counted(data)
     except ValueError as error:
         raise invalid("", f"cannot be read as JSON: {error}") from None
     if type(body) is not dict:
         raise invalid("", "must be a JSON object")
-    if len(data) > 2 * MAX_DEPTH and _too_deep(body):
-        raise invalid("", f"cannot be read as JSON: it nests more than {MAX_DEPTH} levels deep")
     return body
+
+
+def check_depth(body: Json) -> None:
+    # get_referents lists the children of a whole level in one C call.
+    level: list[Any] = [body]
+    for _ in range(MAX_DEPTH):
+        if not (level := gc.get_referents(*level)):
+            return
+    if any(type(item) in (dict, list) for item in level):
+        raise invalid("", f"cannot be read as JSON: it nests more than {MAX_DEPTH} levels deep")
 
 
 def _too_many_values(data: bytes) -> bool:
@@ -70,15 +85,6 @@ def has_more_values(value: Any, limit: int) -> bool:
     while limit >= 0 and (level := gc.get_referents(*level)):
         limit -= len(level)
     return limit < 0
-
-
-def _too_deep(value: Any) -> bool:
-    # get_referents lists the children of a whole level in one C call.
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        if not (level := gc.get_referents(*level)):
-            return False
-    return any(type(item) in (dict, list) for item in level)
 
 
 def as_text(value: Any) -> str:

@@ -12,13 +12,14 @@ from gateway.responses.order import ResponsesOrder
 from gateway.responses.turn import ResponsesTurn
 from gateway.serving.http import MAX_BODY_BYTES, headers_of
 from gateway.serving.visit import authenticate
+from gateway.steps import crowded
 from gateway.steps.delivery import Outlet
 from protocols import openai
 from protocols.failure import Failure, invalid
 from protocols.request import Request
 from protocols.responses import RESPONSES
 from protocols.responses.items import for_replay
-from protocols.wire import Json, as_text, decode, decode_body, encode, present, without
+from protocols.wire import Json, as_text, decode, encode, present, without
 from routing.stored.content import MAX_HISTORY_BYTES
 from routing.stored.responses import Turn
 from telemetry.record import new_id
@@ -65,7 +66,7 @@ class ResponsesSocket(AsyncWebsocketConsumer):
         try:
             if len(data) + sum(self._tasks.values()) > 2 * MAX_BODY_BYTES or len(self._tasks) > MAX_WAITING:
                 raise Failure(429, "rate_limit_exceeded", "Too much is waiting on this connection.", retryable=True)
-            event = decode_body(data)
+            event = await crowded.decoded(data)
             name = self._lane_name(event)
             if event.get("type") == "response.steer":
                 return await self._refuse_steering(event)

@@ -10,9 +10,10 @@ import zstandard
 
 from gateway.serving.connections import Connection
 from gateway.serving.intake import Intake
+from gateway.steps import crowded
 from gateway.steps.delivery import Outlet
 from protocols.failure import Failure, invalid
-from protocols.wire import Json, decode_body
+from protocols.wire import Json
 
 Scope = dict[str, Any]
 Receive = Callable[[], Awaitable[dict[str, Any]]]
@@ -59,7 +60,7 @@ class Http(Outlet):
         encoding = self.headers.get("content-encoding", "identity").strip().lower()
         if encoding not in ("identity", ""):
             self.intake.add(len(data := _decompressed(data, encoding)))
-        return decode_body(data)
+        return await crowded.decoded(data)
 
     def admitted(self) -> None:
         self.intake.end()

@@ -14,6 +14,7 @@ from tests.replies import REPLIES, Answer
 from tests.servers import eventually
 
 AUTH = {"x-api-key": KEY}
+LARGE_AND_DEEP = pytest.param(b" " * 2**19 + b'{"a":' * 300 + b"1" + b"}" * 300, id="large and deep")
 
 
 def refused(response):
@@ -24,7 +25,7 @@ def refused(response):
 
 @pytest.mark.parametrize("client", PROTOCOLS)
 @pytest.mark.parametrize(
-    "body", [b"", b"{", b"[]", b'{"a":"\xff"}', b'{"a":' * 300 + b"1" + b"}" * 300, b"[" * 100_000]
+    "body", [b"", b"{", b"[]", b'{"a":"\xff"}', b'{"a":' * 300 + b"1" + b"}" * 300, b"[" * 100_000, LARGE_AND_DEEP]
 )
 def test_a_body_that_cannot_be_read_gets_a_400(gateway, provider, client, body):
     response = gateway.http.post(request(client)[0], content=body, headers=AUTH)
