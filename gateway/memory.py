@@ -13,7 +13,7 @@ def tune_allocator() -> None:
     if _is_glibc:
         _libc.mallopt(M_ARENA_MAX, 1)  # a thread's own heap would stay as large as its largest batch ever was
         # Or each large request would hand its memory back, and the next would fault it in again.
-        _libc.mallopt(M_TRIM_THRESHOLD, 32 * 2**20)
+        _libc.mallopt(M_TRIM_THRESHOLD, 12 * 2**20)
         _libc.mallopt(M_MMAP_THRESHOLD, 4 * 2**20)
 
 

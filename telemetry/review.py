@@ -24,7 +24,11 @@ def review() -> None:
     deadline = time.monotonic() + RUN_SECONDS
     while time.monotonic() < deadline:
         records = list(RequestRecord.objects.filter(unreviewed=True).order_by("pk")[:BATCH])
-        if not records or _store({case.record.pk: _labels(case) for case in cases_of(records)}) < BATCH:
+        cases = cases_of(records)
+        labels = {case.record.pk: _labels(case) for case in cases}
+        for case in cases:
+            case.release()
+        if not labels or _store(labels) < BATCH:
             return
 
 

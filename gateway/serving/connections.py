@@ -73,8 +73,9 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        if self._on_hang_up:
-            self._on_hang_up()
+        on_hang_up, self._on_hang_up = self._on_hang_up, None
+        if on_hang_up:
+            on_hang_up()
 
     def on_response_complete(self) -> None:
         self._on_hang_up = None

@@ -95,9 +95,13 @@ class Case:
         """The nearest first."""
         return self._conversation.around(self)[0]
 
-    @cached_property
+    @property
     def later(self) -> list["Case"]:
         return self._conversation.around(self)[1]
+
+    def release(self) -> None:
+        """Cases and their conversation refer to each other, and the collector is slow to find a batch of them."""
+        vars(self._conversation).clear()
 
     @cached_property
     def previous(self) -> "Case | None":
