@@ -36,7 +36,7 @@ class _Joining:
 
 
 class Connection(HttpToolsProtocol):
-    """Uvicorn bounds none of this."""
+    """It builds on uvicorn's own attributes, so pyproject.toml names one minor version."""
 
     KEY = "candor.connection"  # in the scope
 

@@ -105,9 +105,15 @@ class Pool:
 
     def _look_up(self, origin: Origin) -> asyncio.Future[Any]:
         """Calls share one, because look-ups have few threads, and one name that hangs must not take them all."""
+
+        def forget(look_up: asyncio.Future[Any]) -> None:
+            del self._look_ups[origin]
+            if not look_up.cancelled():
+                look_up.exception()  # or asyncio would log it, where every caller had given up
+
         finding = asyncio.get_running_loop().getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
         look_up = self._look_ups[origin] = asyncio.ensure_future(finding)
-        look_up.add_done_callback(lambda _: self._look_ups.pop(origin).cancelled() or look_up.exception())
+        look_up.add_done_callback(forget)
         return look_up
 
     def _close_unused(self) -> None:

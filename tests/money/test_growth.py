@@ -8,7 +8,6 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from accounts.models import ApiKey, Tenant
 from gateway.jobs import JOBS
 from gateway.limits.alone import insist_on_being_alone
 from routing import kept
@@ -23,14 +22,6 @@ from telemetry.spend import spent_by
 from telemetry.store import store
 
 HISTORY = 1000
-
-
-@pytest.fixture
-def key(db):
-    key = ApiKey(tenant=Tenant.objects.create(name="plum"), name="ci")
-    key.set_secret()
-    key.save()
-    return key
 
 
 def turns(key, count, seconds_ago=0):

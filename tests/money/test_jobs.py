@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from accounts import batches
 from accounts.limits import Budget
-from accounts.models import ApiKey, Tenant
+from accounts.models import ApiKey
 from accounts.models.limited import Period
 from protocols.usage import Usage
 from routing.prices import Cost
@@ -35,14 +35,6 @@ from tests.servers import eventually
 
 MEASURES = "sum(input_tokens), sum(output_tokens), coalesce(sum(cost_usd), 0)"
 GROUP = "tenant_id, key_id, model, deployment_id"
-
-
-@pytest.fixture
-def key(db):
-    key = ApiKey(tenant=Tenant.objects.create(name="plum"), name="ci")
-    key.set_secret()
-    key.save()
-    return key
 
 
 def record(key, usd, at=None, model="coder", state="completed", ms=100):
