@@ -16,7 +16,7 @@ class Revision(models.Model):
 
     @classmethod
     def current(cls) -> object:
-        with connection.cursor() as cursor:  # building the query with the ORM would be a third of an idle server's work
+        with connection.cursor() as cursor:  # every server asks twice a second, so the ORM is left out
             cursor.execute(f"SELECT token FROM {cls._meta.db_table} ORDER BY id LIMIT 1")
             return cursor.fetchone()
 

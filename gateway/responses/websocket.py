@@ -153,9 +153,8 @@ def error_event(status: int, error: Json, lane: str | None) -> str:
 
 
 class SocketTurn(ResponsesTurn):
-    finished: Callable[
-        [Turn], None
-    ]  # called with the turn before its terminal event, after which any lane may continue it
+    # Called with the turn before its terminal event, after which any lane may continue it.
+    finished: Callable[[Turn], None]
 
     async def send(self, answer: Json | Failure | None) -> None:
         if self.turn and not isinstance(answer, Failure):
